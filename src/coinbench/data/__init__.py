@@ -1,0 +1,1 @@
+"""Datasets: their files, where those come from, and how prices and sentiment line up."""

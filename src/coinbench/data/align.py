@@ -1,0 +1,42 @@
+"""Lines bars and sentiment up on one even grid, so that each row holds only what was known at its close."""
+
+import numpy as np
+import pandas as pd
+
+from coinbench.errors import InputError
+from coinbench.history import History
+from coinbench.intervals import DAY, Interval, length, show_interval, show_time
+
+MAX_BARS = 10_000_000
+
+
+def fill_gaps(bars: pd.DataFrame, interval: Interval, name: str) -> History:
+    first, last = bars.index[0], bars.index[-1]
+    if (last - first) / length(interval) > MAX_BARS:
+        span = f"{show_time(first)} to {show_time(last)} makes over {MAX_BARS:,} bars of {show_interval(interval)}"
+        raise InputError(f"{name}: {span}, which is the limit; set a longer interval, or start and end")
+    grid = pd.date_range(first, last, freq=interval, name="time", unit="us")
+    filled = bars.reindex(grid)
+    return History(filled.ffill(), filled["close"].notna().rename("observed"), interval)
+
+
+def default_max_age(period: Interval) -> pd.Timedelta:
+    return max(3 * DAY, 2 * length(period))
+
+
+def join_series(
+    history: History, rows: pd.DataFrame, period: Interval, delay: pd.Timedelta, max_age: pd.Timedelta | None
+) -> pd.DataFrame:
+    """For each bar, the mean of the rows that became known during it, or else the last value if still fresh."""
+    known = rows.index + period + delay
+    opens, closes = history.bars.index, history.bars.index + history.interval
+    max_age = default_max_age(period) if max_age is None else max_age
+
+    joined = {}
+    for column in rows:
+        values = pd.Series(rows[column].to_numpy(), known).dropna().sort_index()
+        carried = values.groupby(level=0).last().reindex(closes, method="ffill", tolerance=max_age)
+        recent = values[values.index > opens[0]]
+        fresh = recent.groupby(closes.searchsorted(recent.index)).mean().reindex(range(len(closes)))
+        joined[column] = np.where(fresh.notna(), fresh, carried)
+    return pd.DataFrame(joined, opens)

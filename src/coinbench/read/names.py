@@ -1,0 +1,76 @@
+"""Finds a column by any of the names that vendors and people give it."""
+
+import re
+import unicodedata
+from collections.abc import Sequence
+
+from coinbench.errors import InputError, unknown
+from coinbench.read.options import UndecidedError
+
+# Each list is in order of preference, and written as `plain` writes a name.
+OPEN_TIME = """timeperiodstart periodstart opentime timeopen starttime start unix unixtime unixtimestamp epoch
+    timestamp ts datetime createdat createdutc publishedat published publisheddate pubdate postedat created date
+    day time fecha datum data tarih дата 日期 日付 날짜 时间 zeit heure week month period dt ds t""".split()
+CLOSE_TIME = "timeperiodend periodend closetime timeclose endtime snappedat".split()
+TIME = OPEN_TIME + CLOSE_TIME
+BARS = {
+    "open": "open priceopen openprice opening openingprice apertura abertura eroffnung eroffn ouv ouverture "
+    "откр 开盘 始値 시가 o",
+    "high": "high pricehigh highprice maximo maxima massimo hoch plushaut max макс 高 最高 高値 고가 h",
+    "low": "low pricelow lowprice minimo minima tief plusbas min мин 低 最低 安値 저가 l",
+    "close": "close priceclose closeprice closing closingprice closelast adjclose adjustedclose last lastprice "
+    "ultimo cierre fechamento chiusura schluss schlusskurs zuletzt dernier cloture цена 收盘 終値 종가 "
+    "price precio preis prix kurs c",
+    "volume": "volume vol volumetraded totalvolume basevolume volumefrom volumen объем 交易量 成交量 出来高 거래량 v",
+}
+BAR = {role: names.split() for role, names in BARS.items()}
+
+_UNITS = re.compile(r"(in)?(usd[tc]?|eur|gbp|jpy|krw|cny|currency|utc|gmt)$")
+
+
+def plain(name: object) -> str:
+    """A name without case, accents, spaces or punctuation."""
+    letters = "".join(c for c in unicodedata.normalize("NFKD", str(name)).casefold() if c.isalnum())
+    return unicodedata.normalize("NFC", letters)
+
+
+def without_unit(name: object) -> str:
+    """`Close (USD)` as `close`."""
+    return _UNITS.sub("", plain(re.sub(r"[(\[].*", "", str(name))))
+
+
+def matching(columns: Sequence[str], names: Sequence[str]) -> list[list[str]]:
+    """The columns that go by one of `names`, grouped by name, the preferred name first."""
+    spellings = [(column, plain(column), without_unit(column)) for column in columns]
+    groups = (
+        [column for column, exact, _ in spellings if exact == name]
+        or [column for column, _, bare in spellings if bare == name]
+        for name in names
+    )
+    return [group for group in groups if group]
+
+
+def named(columns: Sequence[str], chosen: str, where: str) -> str:
+    """The column that the user named, in any letter case."""
+    if chosen in columns:
+        return chosen
+    if alike := [column for column in columns if plain(column) == plain(chosen)]:
+        return alike[0]
+    raise InputError(f"{where}: {unknown('column', chosen, columns)}")
+
+
+def only(group: Sequence[str], role: str, where: str) -> str:
+    if len(group) > 1:
+        message = f"{where}: the {role} column could be {' or '.join(map(repr, group))}"
+        raise UndecidedError(message, f"{role}_column", group[0])
+    return group[0]
+
+
+def absent(columns: Sequence[str], role: str, where: str) -> UndecidedError:
+    listed = ", ".join(repr(column[:30]) for column in columns[:20]) + (", ..." if len(columns) > 20 else "")
+    return UndecidedError(f"{where}: no {role} column among {listed}", f"{role}_column", "NAME")
+
+
+def is_money(name: str) -> bool:
+    """Whether a column's name ends in a currency."""
+    return _UNITS.search(plain(name)) is not None

@@ -1,0 +1,54 @@
+"""Puts bars on an even grid, and joins fine bars into coarser ones."""
+
+import pandas as pd
+
+from coinbench.intervals import DAY, Interval, length, show_interval, show_time
+from coinbench.read.options import UndecidedError
+from coinbench.read.stamped import ReadLog, place, without_repeats
+
+# A Monday at midnight, so that days are UTC days and weeks start on Mondays.
+GRID_ORIGIN = pd.Timestamp("1970-01-05", tz="UTC")
+# Covers a feed's jitter, and the hour by which summer time moves a daily bar.
+SLACK_SHARE = 1 / 24
+
+
+def on_grid(rows: pd.DataFrame, interval: Interval, log: ReadLog) -> pd.DataFrame:
+    """Moves stamps that are slightly off onto the grid that most of them follow."""
+    if isinstance(interval, pd.DateOffset):
+        # A month that starts in a zone ahead of UTC starts on the last UTC day of the month before.
+        days = rows.index.round("D") if (rows.index.round("D").day == 1).all() else rows.index
+        return without_repeats(rows.set_axis(bar_opens(days, pd.DateOffset(months=1))), log, "bar")
+    phases = pd.Series((rows.index - GRID_ORIGIN) % interval)
+    grain = "min" if interval >= pd.Timedelta(minutes=30) else "s"
+    origin = GRID_ORIGIN + phases.dt.round(grain).mode().iloc[0]
+    opens = origin + pd.Index(((rows.index - origin) / interval).to_numpy().round().astype("int64")) * interval
+    off = abs(rows.index - opens) > SLACK_SHARE * interval
+    # Some vendors end the file with the price at the moment of the export.
+    if off[:-1].any():
+        row = rows[off].iloc[0]
+        cause = f"{show_time(row.name)} is out of step with the {show_interval(interval)} bars around it"
+        raise UndecidedError(f"{place(row)}: {cause}, so the bars' length is unclear", "interval", "1d")
+    last_shares_its_bar = opens[-1] == opens[-2] and rows.index[-1] != opens[-1]
+    off[-1] |= last_shares_its_bar
+    return without_repeats(log.keep(rows.set_axis(opens.rename("time").as_unit("us")), ~off, "unfinished"), log, "bar")
+
+
+def bar_opens(times: pd.DatetimeIndex, interval: Interval) -> pd.DatetimeIndex:
+    """The open of the bar that holds each time."""
+    if isinstance(interval, pd.Timedelta):
+        return (times - (times - GRID_ORIGIN) % interval).as_unit("us")
+    months = times.tz_localize(None).to_numpy().astype("datetime64[M]")
+    firsts = months - months.astype(int) % interval.months
+    return pd.DatetimeIndex(firsts.astype("datetime64[us]"), tz="UTC", name=times.name)
+
+
+def resample(bars: pd.DataFrame, own_interval: Interval, interval: Interval, log: ReadLog) -> pd.DataFrame:
+    if length(own_interval) == length(interval):
+        return bars
+    closes = bars.index + own_interval
+    # By its close, so that a fine bar that straddles midnight lends nothing to the day before.
+    groups = bars.groupby(bar_opens(closes - SLACK_SHARE * min(length(own_interval), DAY), interval))
+    coarse = groups.agg({"open": "first", "high": "max", "low": "min", "close": "last"})
+    coarse["volume"] = groups["volume"].sum(min_count=1)
+    finished = coarse.index + interval < closes[-1] + length(own_interval) / 2
+    return log.keep(coarse, finished, "unfinished")

@@ -1,0 +1,82 @@
+"""What prices and ready-made series share: rows of numbers, one for each time, from one file or many."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import pandas as pd
+
+from coinbench.errors import InputError
+from coinbench.intervals import DAY, MEAN_MONTH, Interval, show_time
+from coinbench.read.numbers import read_numbers
+from coinbench.read.options import ReadOptions
+from coinbench.read.table import Table
+from coinbench.read.times import read_times
+
+PLACE = ["_file", "_number"]
+
+
+@dataclass
+class ReadLog:
+    """What reading left out or assumed."""
+
+    rows: int = 0
+    dropped: Counter[str] = field(default_factory=Counter)
+    assumed_utc: bool = False
+
+    def keep(self, rows: pd.DataFrame, kept: pd.Series, cause: str) -> pd.DataFrame:
+        if count := int((~kept).sum()):
+            self.dropped[cause] += count
+        return rows[kept]
+
+
+def stamped_rows(
+    table: Table, stamps: pd.Series, columns: Sequence[str], options: ReadOptions, log: ReadLog
+) -> pd.DataFrame:
+    """The numbers of `columns`, indexed by time, with the columns of `PLACE`."""
+    log.rows += len(table.cells)
+    values = read_numbers(table, columns, options.decimal)
+    # This also leaves out notes, such as a line under the table that names its source.
+    values = log.keep(values, values.notna().any(axis=1), "no values")
+    if values.empty:
+        raise InputError(f"{table.name}: no numbers in {', '.join(map(repr, columns))}")
+    times = read_times(table, stamps[values.index], options, evenly_spaced=True)
+    if times.utc.isna().any():
+        raise InputError(f"{table.place(times.utc.isna().idxmax(), stamps.name)}: the row has values but no time")
+    log.assumed_utc |= times.assumed_utc
+    places = {
+        "_file": pd.Categorical([f"{table.name}, {table.unit}"]).repeat(len(values)),
+        "_number": values.index,
+    }
+    return values.assign(**places).set_axis(pd.DatetimeIndex(times.utc, name="time"))
+
+
+def place(row: pd.Series) -> str:
+    return f"{row['_file']} {row['_number']}"
+
+
+def without_repeats(rows: pd.DataFrame, log: ReadLog, noun: str) -> pd.DataFrame:
+    """Rows in time order, one for each time. Two rows for one time must agree."""
+    rows = rows.sort_index(kind="stable")
+    if rows.index.is_unique:
+        return rows
+    rows = log.keep(rows, ~rows.drop(columns=PLACE).reset_index(names="_time").duplicated().to_numpy(), "repeated")
+    if not rows.index.is_unique:
+        clash = rows.index.duplicated().argmax()
+        first, second = place(rows.iloc[clash - 1]), place(rows.iloc[clash])
+        raise InputError(f"{second}: a second {noun} for {show_time(rows.index[clash])}, which differs from {first}")
+    return rows
+
+
+def spacing(times: pd.DatetimeIndex) -> Interval:
+    """The usual step between two or more sorted, distinct times, which may have gaps and a little jitter."""
+    steps = pd.Series(times[1:] - times[:-1])
+    median = steps.median()
+    grain = "D" if median >= 0.9 * DAY else "min" if median >= pd.Timedelta(minutes=5) else "s"
+    shares = steps.dt.round(grain).clip(lower=pd.Timedelta(1, grain)).value_counts(normalize=True).sort_index()
+    usual = shares.idxmax()
+    # A thinly traded coin skips more bars than it has, so a shorter step that is not rare is the true one.
+    usual = next(step for step, share in shares.items() if step == usual or (share >= 0.1 and not usual % step))
+    if usual >= 28 * DAY and len(set(times.round("D").day)) <= 4:
+        return pd.DateOffset(months=round(usual / MEAN_MONTH))
+    return usual

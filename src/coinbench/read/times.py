@@ -1,0 +1,193 @@
+"""Finds a table's time column and reads it as UTC."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+from pyarrow import compute
+
+from coinbench.errors import InputError
+from coinbench.read import dates, names, zones
+from coinbench.read.numbers import read_numbers
+from coinbench.read.options import ReadOptions, UndecidedError
+from coinbench.read.table import Table, as_text
+
+UNIT = "datetime64[us]"
+EARLIEST, LATEST = pd.Timestamp("1900-01-01"), pd.Timestamp("2100-01-01")
+
+_CLOCK = r"\d{1,2}:\d\d(:\d\d([.,]\d+)?)?"
+_PARTS = (
+    r"(?i)^(?P<date>.*?)(?:(?:T|,?\s+(?:at\s+)?|_)(?P<hour>\d{1,2})"
+    r"(?::(?P<minute>\d\d)(?::(?P<second>\d\d(?:[.,]\d+)?))?\s*(?P<half>[ap]\.?m\b\.?)?|[- ]?(?P<bare_half>[ap]m\b))"
+    r"\s*(?P<zone>(?:UTC|GMT)?[-+]\d{1,2}(?::?\d\d)?|[a-z]{1,5})?(?P<year> \d{4})?(?: \(.*\)| UTC)?)?$"
+)
+_COMPACT = r"^((?:19|20)\d\d[01]\d[0-3]\d)(?:[T ](\d\d)(\d\d)(\d\d))"
+_AS_NUMBER = r"\d+([.,]\d+)?|\d{1,3}([, .]\d{3}){3,}"
+_ROUNDED = r"\d[.,]\d{1,7}[eE]\+?\d+"
+
+
+@dataclass(frozen=True, eq=False)
+class Times:
+    utc: pd.Series
+    """NaT where the cell is empty."""
+    assumed_utc: bool
+    """Whether some had no zone, and none was set."""
+    date_order: str | None = None
+    """The order of day and month, where it mattered."""
+
+
+def time_cells(table: Table, chosen: str | None) -> pd.Series:
+    """The table's times as written, named for their column. A date and a clock in two columns are joined."""
+    if chosen is not None:
+        return table.cells[names.named(table.columns, chosen, table.name)]
+    groups = names.matching(table.columns, names.TIME)
+    samples = {column: as_text(table.cells[column].head(200)) for group in groups for column in group}
+    clocks = [column for column, text in samples.items() if _mostly(text, rf"(?i){_CLOCK}\s*\S*")]
+    dated = [group for group in groups if group[0] not in clocks and (samples[group[0]] != "").any()]
+    # A spreadsheet rounds long stamps to 1.67E+12; another column may still hold the time.
+    dated.sort(key=lambda group: _mostly(samples[group[0]], _ROUNDED))
+    if dated:
+        cells = table.cells[names.only(dated[0], "time", table.name)]
+    elif not table.has_header or (table.columns[0].startswith("Unnamed") and not _is_counter(table)):
+        cells = table.cells.iloc[:, 0]
+    else:
+        raise names.absent(table.columns, "time", table.name)
+    if clocks and not _mostly(as_text(cells.head(200)), r".*\d:\d\d.*|\d{9,}.*", besides=" 00:00:00"):
+        day = as_text(cells).str.removesuffix(" 00:00:00")
+        cells = (day + " " + as_text(table.cells[clocks[0]])).rename(cells.name)
+    return cells
+
+
+def read_times(table: Table, cells: pd.Series, options: ReadOptions, evenly_spaced: bool) -> Times:
+    """`evenly_spaced` says that the rows are bars or periods, whose spacing can tell day from month."""
+    order = None
+    if isinstance(cells.dtype, pd.DatetimeTZDtype):
+        return Times(cells.dt.tz_convert("UTC").dt.as_unit("us"), assumed_utc=False)
+    if pd.api.types.is_datetime64_dtype(cells):
+        clock, zoneless = cells.astype(UNIT), cells.notna()
+    else:
+        text = as_text(cells)
+        numeric = text.str.fullmatch(rf"{_AS_NUMBER}|\d\.\d{{8,}}[eE]\+?\d+")
+        worded = ~numeric & (text != "")
+        clock, zoneless = pd.Series(pd.NaT, cells.index, UNIT), pd.Series(False, cells.index)
+        if numeric.any():
+            clock[numeric], zoneless[numeric] = _from_numbers(table, text[numeric])
+        if worded.any():
+            clock[worded], zoneless[worded], order = _from_words(table, text[worded], options, evenly_spaced)
+        _refuse(table, text, (text != "") & ~clock.between(EARLIEST, LATEST))
+    if options.timezone:
+        clock[zoneless] = zones.localise(clock[zoneless], options.timezone, evenly_spaced)
+    return Times(clock.dt.tz_localize("UTC"), bool(zoneless.any()) and not options.timezone, order)
+
+
+def _mostly(text: pd.Series, pattern: str, besides: str = "") -> bool:
+    return bool(text.str.removesuffix(besides).str.fullmatch(pattern).sum() > (text != "").sum() / 2)
+
+
+def _is_counter(table: Table) -> bool:
+    return _mostly(as_text(table.cells.iloc[:200, 0]), r"\d{1,4}")
+
+
+def _refuse(table: Table, text: pd.Series, bad: pd.Series) -> None:
+    if not bad.any():
+        return
+    number = bad.idxmax()
+    place, written = table.place(number, text.name), text[number]
+    if _mostly(text[[number]], _ROUNDED):
+        raise InputError(f"{place}: {written!r} is a time stamp that a spreadsheet has rounded; export it again")
+    # In a broken row of posts the cell may hold a post's text or a user's name, which must stay out of logs.
+    shown = repr(written) if len(written) <= 40 and written[0].isdigit() else "the value"
+    raise InputError(f"{place}: {shown} is not a date or time, such as 2024-01-31 or 2024-01-31T15:00:00Z")
+
+
+def _from_numbers(table: Table, text: pd.Series) -> tuple[pd.Series, pd.Series]:
+    """Unix time in any unit, a spreadsheet's day number, or digits such as 20240131. Each is told by its size."""
+    if text.str.contains("[, ]|\\..*\\.").any():
+        text = text.str.replace(r"[, .](\d{3})\b", r"\1", regex=True).where(text.str.len() > 12, text)
+        text = text.str.replace(",", ".")
+    number = read_numbers(Table(table.name, text.to_frame(), table.unit), [str(text.name)], ".").iloc[:, 0]
+    serial = number.between(20_000, 73_000)
+    micros = np.select(
+        [serial, number < 1e8, number < 1e11, number < 1e14, number < 1e17, number < 1e19],
+        [
+            ((number - 25_569) * 86_400).round() * 1e6,
+            np.nan,
+            number * 1e6,
+            number * 1e3,
+            number,
+            number / 1e3,
+        ],
+        np.nan,
+    )
+    clock = pd.Series(pd.to_datetime(micros.round(), unit="us"), text.index).astype(UNIT)
+    compact = text.str.fullmatch(r"(19|20)\d\d[01]\d[0-3]\d(\d{4}|\d{6})?(\.0)?")
+    digits = text[compact].str.removesuffix(".0").str.ljust(14, "0")
+    clock[compact] = pd.to_datetime(digits, format="%Y%m%d%H%M%S", errors="coerce").astype(UNIT)
+    return clock, serial | compact
+
+
+def _from_words(
+    table: Table, text: pd.Series, options: ReadOptions, evenly_spaced: bool
+) -> tuple[pd.Series, pd.Series, str | None]:
+    spelt = text.str.replace(_COMPACT, r"\1T\2:\3:\4", regex=True).str.replace("[\u00a0\u202f\n]", " ", regex=True)
+    parts = compute.extract_regex(pa.array(spelt), _PARTS)
+    part = pa.table(parts).to_pandas().set_axis(text.index)
+
+    hour, minute, second = (
+        part[name].str.replace(",", ".").replace("", "0").astype("float64[pyarrow]").astype(float)
+        for name in ("hour", "minute", "second")
+    )
+    half = (part["half"] + part["bare_half"]).str[:1].str.lower()
+    _refuse(table, text, (hour > np.where(half == "", 24, 12)) | (minute > 59) | (second >= 61))
+    hour = hour.mask(half != "", hour % 12 + 12 * (half == "p"))
+    # Rounded down, so that 23:59:59.9999999 stays in its day.
+    micros = (hour * 3600 + minute * 60) * 1e6 + np.floor(second * 1e6 + 0.01)
+    day, order = _read_dates(table, (part["date"] + part["year"]).rename(text.name), options, evenly_spaced)
+    clock = day + micros.to_numpy().astype("int64").astype("timedelta64[us]")
+
+    written = part["zone"][part["zone"] != ""].drop_duplicates()
+    for number, zone in written.items():
+        shift = zones.offset(zone, options.timezone, day[number].year, table.place(number, text.name))
+        clock[part["zone"] == zone] -= shift
+    return clock.astype(UNIT), part["zone"] == "", order
+
+
+def _read_dates(
+    table: Table, text: pd.Series, options: ReadOptions, evenly_spaced: bool
+) -> tuple[pd.Series, str | None]:
+    codes, spellings = pd.factorize(text)
+    readings = [dates.readings(spelling) for spelling in spellings]
+    _refuse(table, text, pd.Series(np.array([not reading for reading in readings])[codes], text.index))
+
+    def example(wanted: Sequence[bool]) -> str:
+        code = list(wanted).index(True)
+        return f"{table.place(text.index[(codes == code).argmax()], text.name)}: {spellings[code]!r}"
+
+    allowed = [options.date_order] if options.date_order else list(dates.ORDERS)
+    possible = {
+        order: np.array([reading[order] for reading in readings], dtype=UNIT)
+        for order in allowed
+        if all(order in reading for reading in readings)
+    }
+    if not possible:
+        likeliest = max(allowed, key=lambda order: sum(order in reading for reading in readings))
+        misfit = example([likeliest not in reading for reading in readings])
+        raise InputError(f"{misfit} is no date in the order {likeliest}, which the other dates follow")
+    if evenly_spaced:
+        possible = {order: days for order, days in possible.items() if _is_steady(days)} or possible
+    order, days = next(iter(possible.items()))
+    differing = np.any([other != days for other in possible.values()], axis=0)
+    if differing.any():
+        message = f"{example(differing)} could have its day or its month first ({' or '.join(possible)})"
+        raise UndecidedError(message, "date_order", order)
+    mattered = any(len(set(reading.values())) > 1 or len(reading) < len(dates.ORDERS) for reading in readings)
+    return pd.Series(days[codes], text.index), order if mattered else None
+
+
+def _is_steady(days: np.ndarray) -> bool:
+    """Whether dates run one way, with few gaps."""
+    steps = np.diff(days).astype(float)
+    one_way = bool((steps > 0).all() or (steps < 0).all())
+    return len(steps) > 0 and one_way and np.abs(steps).mean() <= 2 * np.median(np.abs(steps))
