@@ -1,0 +1,1 @@
+"""The built-in forecasters, one file a family. They use only the public API of coinbench."""

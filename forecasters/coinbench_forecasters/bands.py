@@ -1,0 +1,34 @@
+"""Empirical mode decomposition of a stretch of prices into three frequency bands."""
+
+from functools import lru_cache
+
+import numpy as np
+
+BANDS = 3
+COMPONENTS = 2 * BANDS
+CACHED_STRETCHES = 2**17
+
+
+def frequency_bands(series: np.ndarray) -> np.ndarray:
+    """The high, middle and low band, as rows that add up to the series less its mean. Read-only."""
+    return _decompose(np.asarray(series, dtype=np.float64).tobytes())
+
+
+# Keyed by the prices themselves, so trials, seeds and refits share the work and no key can see past its stretch.
+@lru_cache(maxsize=CACHED_STRETCHES)
+def _decompose(content: bytes) -> np.ndarray:
+    from PyEMD import EMD
+
+    series = np.frombuffer(content)
+    components = np.zeros((COMPONENTS, len(series)))
+    if np.ptp(series) > 0:
+        # PyEMD's thresholds are absolute, so it gets a standardised series.
+        sifter = EMD()
+        with np.errstate(divide="ignore", invalid="ignore"):
+            sifter.emd((series - series.mean()) / series.std(), max_imf=COMPONENTS - 1)
+        modes, residue = sifter.get_imfs_and_residue()
+        # The number of modes varies, so the residue has the last slot to itself.
+        components[: len(modes)], components[-1] = modes, residue
+    bands: np.ndarray = components.reshape(BANDS, 2, -1).sum(axis=1) * series.std()
+    bands.flags.writeable = False
+    return bands

@@ -1,0 +1,121 @@
+"""The one training loop, which serves every network."""
+
+import math
+from collections.abc import Iterator
+from copy import deepcopy
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import nn
+
+from coinbench.forecaster import PRUNING_CURVE
+
+MAX_GRADIENT_NORM = 1.0
+PREDICTION_BATCH = 256
+
+
+@dataclass(frozen=True)
+class Schedule:
+    epochs: int
+    batch_size: int
+    learning_rate: float
+    weight_decay: float
+    patience: int
+    """Epochs without a better holdout loss before training stops; 0 trains on everything, for all epochs."""
+    holdout: float
+    """The share of the examples, the latest, that early stopping watches."""
+
+
+def device() -> torch.device:
+    return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+
+
+def train(
+    network: nn.Module, inputs: np.ndarray, targets: np.ndarray, schedule: Schedule, seed: int
+) -> Iterator[dict[str, float]]:
+    """Trains on examples in time order, whose last target axis is the horizon, and yields each epoch's losses.
+
+    NaN targets are left out. The network ends with the weights of its best epoch.
+    """
+    learn, watch = _split_examples(targets, schedule)
+    network.to(device())
+    optimiser = torch.optim.AdamW(
+        network.parameters(), schedule.learning_rate, weight_decay=schedule.weight_decay, fused=True
+    )
+    shuffler = np.random.default_rng(seed)
+    best_loss, best_epoch, best_weights = math.inf, 0, None
+
+    for epoch in range(schedule.epochs):
+        batches = _batches(shuffler.permutation(learn), schedule.batch_size)
+        losses = {"train_loss": _train_epoch(network, optimiser, inputs, targets, batches)}
+        if schedule.patience:
+            errors = apply(network, inputs, watch) - targets[watch]
+            # As a share of the loss of a zero output, so that trials with other windows are comparable.
+            losses[PRUNING_CURVE] = float(np.nansum(errors**2) / (np.nansum(targets[watch] ** 2) or 1.0))
+            if losses[PRUNING_CURVE] < best_loss:
+                best_loss, best_epoch, best_weights = (
+                    losses[PRUNING_CURVE],
+                    epoch,
+                    deepcopy(network.state_dict()),
+                )
+        yield losses
+        if schedule.patience and epoch - best_epoch >= schedule.patience:
+            break
+    if best_weights is not None:
+        network.load_state_dict(best_weights)
+
+
+@torch.no_grad()
+def apply(network: nn.Module, inputs: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """The network's outputs for some rows of `inputs`."""
+    network.to(device()).eval()
+    outputs = [network(_tensor(inputs[batch])) for batch in _batches(rows, PREDICTION_BATCH)]
+    return torch.cat(outputs).cpu().double().numpy()
+
+
+def _split_examples(targets: np.ndarray, schedule: Schedule) -> tuple[np.ndarray, np.ndarray]:
+    usable = np.flatnonzero(np.isfinite(targets).reshape(len(targets), -1).any(axis=1))
+    learn, watch = usable, usable[:0]
+    if schedule.patience and len(usable):
+        watch = usable[-math.ceil(schedule.holdout * len(usable)) :]
+        # An example whose targets reach into the holdout would flatter the holdout's loss.
+        learn = usable[usable <= watch[0] - targets.shape[-1]]
+    if not len(learn):
+        raise ValueError(f"too few bars to train on: {len(usable)} examples")
+    return learn, watch
+
+
+def _train_epoch(
+    network: nn.Module,
+    optimiser: torch.optim.Optimizer,
+    inputs: np.ndarray,
+    targets: np.ndarray,
+    batches: list[np.ndarray],
+) -> float:
+    network.train()
+    total = torch.zeros((), device=device())
+    for batch in batches:
+        outputs, wanted = network(_tensor(inputs[batch])), _tensor(targets[batch])
+        if outputs.shape != wanted.shape:
+            raise ValueError(f"the network's output has shape {tuple(outputs.shape)}, not {tuple(wanted.shape)}")
+        known = wanted.isfinite()
+        loss = torch.where(known, outputs - wanted, 0.0).square().sum() / known.sum()
+        optimiser.zero_grad()
+        loss.backward()
+        nn.utils.clip_grad_norm_(network.parameters(), MAX_GRADIENT_NORM, foreach=True)
+        optimiser.step()
+        total += loss.detach()
+    mean_loss = total.item() / len(batches)
+    if not math.isfinite(mean_loss):
+        raise ValueError("the training loss is no longer finite; try a lower learning_rate")
+    return mean_loss
+
+
+def _batches(rows: np.ndarray, size: int) -> list[np.ndarray]:
+    """Batches of at most `size`, evened out so that no step rests on a few examples."""
+    return np.array_split(rows, math.ceil(len(rows) / size))
+
+
+def _tensor(values: np.ndarray) -> torch.Tensor:
+    return torch.from_numpy(np.ascontiguousarray(values, dtype=np.float32)).to(device())
