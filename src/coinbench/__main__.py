@@ -1,0 +1,3 @@
+from coinbench.cli import main
+
+main()

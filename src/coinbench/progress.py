@@ -1,0 +1,85 @@
+"""Shows how far a run has come, and how long it has left."""
+
+from collections import defaultdict
+from statistics import fmean
+
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
+
+from coinbench.backtest import Outcome
+from coinbench.console import notice, plural, stderr
+from coinbench.coverage import coverage
+from coinbench.evaluate import CellResult, task_count
+from coinbench.intervals import show_interval, show_time
+from coinbench.plan import Cell
+from coinbench.suite import Suite
+
+_STYLES = {"failed": "red", "leaked": "red", "skipped": "yellow"}
+
+
+def announce(suite: Suite, cells: list[Cell], jobs: int) -> None:
+    spec = suite.spec
+    budget = f"{plural(spec.trials, 'trial')} and {plural(spec.seeds, 'seed')} each"
+    notice(f"Running {suite.name}: {plural(len(cells), 'cell')}, {budget}, on {plural(jobs, 'worker')}.", "bold")
+    for cell in {cell.dataset.name: cell for cell in cells}.values():
+        dataset, training = cell.dataset, cell.split.training
+        times, kind = dataset.prices.bars.index, "simulated bars" if dataset.simulated else "bars"
+        notice(
+            f"{dataset.name}: {dataset.prices.observed.sum():,} {kind} of {show_interval(dataset.prices.interval)} "
+            f"from {show_time(times[0])}; testing on {show_time(times[training])} to {show_time(times[-1])}"
+        )
+        for name in dataset.sentiment:
+            history = dataset.history(name)
+            trained, tested = coverage(history, 0, training), coverage(history, training, len(history))
+            notice(f"  {name} covers {trained:.0%} of the training bars and {tested:.0%} of the test bars")
+
+
+class RunProgress:
+    """A live bar on a terminal, and a line for each finished cell everywhere."""
+
+    def __init__(self, suite: Suite, cells: list[Cell], jobs: int) -> None:
+        self.total, self.done, self.jobs = len(cells), 0, jobs
+        self.tasks_left: dict[str, int] = defaultdict(int)
+        self.task_seconds: dict[str, list[float]] = defaultdict(list)
+        self.cell_tasks_left = {cell: task_count(cell, suite.spec) for cell in cells}
+        for cell, count in self.cell_tasks_left.items():
+            self.tasks_left[cell.entrant.label] += count
+        columns = BarColumn(), MofNCompleteColumn(), TextColumn("tasks"), TimeElapsedColumn()
+        self.live = Progress(
+            *columns,
+            TextColumn("{task.description}"),
+            console=stderr,
+            transient=True,
+            disable=not stderr.is_terminal,
+        )
+        self.bar = self.live.add_task("", total=sum(self.tasks_left.values()))
+
+    def task_done(self, cell: Cell, outcome: Outcome) -> None:
+        self.task_seconds[cell.entrant.label].append(outcome.seconds)
+        self._count(cell, 1)
+
+    def cell_done(self, cell: Cell, result: CellResult) -> None:
+        self.done += 1
+        self._count(cell, self.cell_tasks_left[cell])
+        state = f"{result.status}: {result.reason}" if result.reason else f"{result.seconds:.1f} s"
+        left = f"; {estimate}" if not stderr.is_terminal and (estimate := self.time_left()) else ""
+        notice(f"[{self.done}/{self.total}] {' '.join(cell.key)}: {state}{left}", _STYLES.get(result.status))
+
+    def time_left(self) -> str:
+        """From each forecaster's recent tasks. One that has not started yet counts as the slowest so far."""
+        typical = {label: fmean(seconds[-50:]) for label, seconds in self.task_seconds.items()}
+        if not typical or not any(self.tasks_left.values()):
+            return ""
+        slowest = max(typical.values())
+        work = sum(count * typical.get(label, slowest) for label, count in self.tasks_left.items())
+        return f"about {show_duration(work / self.jobs)} left"
+
+    def _count(self, cell: Cell, tasks: int) -> None:
+        self.cell_tasks_left[cell] -= tasks
+        self.tasks_left[cell.entrant.label] -= tasks
+        self.live.update(self.bar, advance=tasks, description=self.time_left())
+
+
+def show_duration(seconds: float) -> str:
+    if seconds < 90:
+        return f"{max(seconds, 1):.0f} s"
+    return f"{seconds / 60:.0f} min" if seconds < 5400 else f"{seconds / 3600:.1f} h"

@@ -1,0 +1,29 @@
+"""What it takes to repeat a run: the code's version and the libraries'."""
+
+import platform
+import subprocess
+from contextlib import suppress
+from importlib.metadata import PackageNotFoundError, version
+
+from coinbench import settings
+
+LIBRARIES = ["darts", "EMD-signal", "numpy", "optuna", "pandas", "scikit-learn", "statsmodels", "torch"]
+
+
+def code_version() -> str:
+    """The package's version, and in a checkout its commit, marked `-dirty` if files were edited."""
+    checkout = settings.bundled("benchmarks").parent
+    with suppress(OSError, subprocess.CalledProcessError):
+        if (checkout / ".git").exists():
+            describe = ["git", "describe", "--always", "--dirty", "--abbrev=12", "--exclude=*"]
+            commit = subprocess.run(describe, cwd=checkout, capture_output=True, text=True, check=True).stdout
+            return f"{version('coinbench')}+{commit.strip()}"
+    return version("coinbench")
+
+
+def library_versions() -> dict[str, str]:
+    versions = {"python": platform.python_version()}
+    for library in LIBRARIES:
+        with suppress(PackageNotFoundError):
+            versions[library] = version(library)
+    return versions

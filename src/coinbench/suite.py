@@ -1,0 +1,113 @@
+"""The format of a suite file, and the forecasters that its labels stand for."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any
+
+import pandas as pd
+from pydantic import Field, PlainValidator
+
+from coinbench import registry, settings
+from coinbench.config import Config, read_toml, validate
+from coinbench.data.spec import DatasetFile, Names, find_dataset
+from coinbench.errors import InputError, unknown
+from coinbench.forecaster import Forecaster, checked_params
+from coinbench.intervals import parse_moment
+
+DEFAULT_SUITE = "quick"
+FALLBACK_SUITE = "demo"
+
+
+def _test_period(given: Any) -> float | pd.Timestamp:
+    if not isinstance(given, int | float):
+        return parse_moment(given)
+    if not 0 < given < 1:
+        raise ValueError(f"should be a share between 0 and 1, or the first target's date, but is {given!r}")
+    return float(given)
+
+
+class SuiteSpec(Config):
+    datasets: Annotated[Names, Field(min_length=1)]
+    forecasters: Names | None = None
+    horizon: Annotated[int, Field(ge=1, le=1_000)] = 1
+    test: Annotated[float | pd.Timestamp, PlainValidator(_test_period)] = 0.2
+    refit_every: Annotated[int, Field(ge=0)] = 0
+    trials: Annotated[int, Field(ge=0, le=10_000)] = 8
+    seeds: Annotated[int, Field(ge=1, le=1_000)] = 3
+    params: dict[str, dict[str, Any]] = {}
+    description: str = ""
+
+
+@dataclass(frozen=True, eq=False)
+class Entrant:
+    """A forecaster as a suite enters it: under a label, with some parameters fixed."""
+
+    label: str
+    name: str
+    forecaster: type[Forecaster]
+    fixed: Mapping[str, Any]
+    source: DatasetFile | None = None
+
+    @property
+    def defaults(self) -> dict[str, Any]:
+        return checked_params(self.forecaster, self.fixed)
+
+
+@dataclass(frozen=True, eq=False)
+class Suite:
+    name: str
+    path: Path | None
+    spec: SuiteSpec
+    datasets: list[DatasetFile]
+    entrants: dict[str, Entrant]
+    """Every forecaster and label that the suite knows, listed or not."""
+    listed: list[str]
+
+
+def find_suite(reference: str, overrides: Mapping[str, Any]) -> Suite:
+    """A suite by its name or its path. `overrides` come from flags or arguments, and win over the file."""
+    path = settings.locate("suite", "benchmarks", reference, Path())
+    given = read_toml(path)
+    validate(SuiteSpec, given, path)
+    spec = validate(SuiteSpec, {**given, **overrides}, "option")
+    datasets = [_dataset(reference, path, "datasets") for reference in dict.fromkeys(spec.datasets)]
+    return make_suite(path.stem, path, spec, datasets, listed_by="option" if "forecasters" in overrides else path)
+
+
+def make_suite(name: str, path: Path | None, spec: SuiteSpec, datasets: list[DatasetFile], listed_by: object) -> Suite:
+    names = [dataset.name for dataset in datasets]
+    if repeated := [name for name in names if names.count(name) > 1]:
+        raise InputError(f"{path}: datasets: two are named {repeated[0]!r}; a dataset takes its file's name")
+    registered = registry.forecasters()
+    entrants = {label: _entrant(label, spec.params.get(label, {}), path) for label in [*registered, *spec.params]}
+    listed = list(entrants) if spec.forecasters is None else spec.forecasters
+    for label in listed:
+        if label not in entrants:
+            raise InputError(f"{listed_by}: forecasters: {unknown('forecaster', label, entrants)}")
+    return Suite(name, path, spec, datasets, entrants, list(dict.fromkeys([registry.BASELINE, *listed])))
+
+
+def _dataset(reference: str, suite_path: Path | None, key: str) -> DatasetFile:
+    try:
+        return find_dataset(reference, suite_path.parent if suite_path else Path())
+    except InputError as error:
+        raise InputError(f"{suite_path}: {key}: {error}") from None
+
+
+def _entrant(label: str, table: Mapping[str, Any], suite_path: Path | None) -> Entrant:
+    fixed, registered, key = dict(table), registry.forecasters(), f"params.{label}"
+    name = str(fixed.pop("forecaster", label))
+    if name not in registered:
+        hint = "" if "forecaster" in table else " (A new label needs the key 'forecaster'.)"
+        raise InputError(f"{suite_path}: {key}: {unknown('forecaster', name, registered)}{hint}")
+    if label in registered and name != label:
+        raise InputError(f"{suite_path}: {key}: {label!r} is a forecaster's name, so it cannot label {name!r}")
+    forecaster, source = registered[name], None
+    if forecaster.uses_source and "source" in fixed:
+        source = _dataset(str(fixed.pop("source")), suite_path, f"{key}.source")
+    try:
+        checked_params(forecaster, fixed)
+    except ValueError as error:
+        raise InputError(f"{suite_path}: {key}: {error}") from None
+    return Entrant(label, name, forecaster, fixed, source)

@@ -1,0 +1,69 @@
+"""One cell's Optuna study, driven by ask and tell so that the trials can run anywhere."""
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+import optuna
+from optuna.trial import TrialState
+
+from coinbench.suite import Entrant
+
+# Optuna's default of ten random trials would leave a small budget with no guided ones.
+RANDOM_TRIALS = 3
+TRIALS_BEFORE_PRUNING = 2
+EPOCHS_BEFORE_PRUNING = 3
+
+optuna.logging.set_verbosity(optuna.logging.WARNING)
+
+
+@dataclass(frozen=True)
+class Trial:
+    number: int
+    params: dict[str, Any]
+    """The tuned parameters only."""
+    state: Literal["complete", "pruned", "failed"]
+    validation_skill: float | None = None
+    epochs: int = 0
+    seconds: float = 0.0
+    reason: str | None = None
+
+
+class Study:
+    """Maximises validation skill over the parameters that the suite left free. The defaults go first."""
+
+    def __init__(self, entrant: Entrant) -> None:
+        declared = entrant.forecaster.search_space
+        self.space = {name: values for name, values in declared.items() if name not in entrant.fixed}
+        self.trials: list[Trial] = []
+        self._curves: list[np.ndarray] = []
+        self._study = optuna.create_study(direction="maximize")
+        self._study.enqueue_trial({name: entrant.defaults[name] for name in self.space})
+
+    def ask(self) -> dict[str, Any]:
+        # Seeded by the trial's number, so that a proposal depends on the earlier results and nothing else.
+        self._study.sampler = optuna.samplers.TPESampler(n_startup_trials=RANDOM_TRIALS, seed=len(self.trials))
+        self._asked = self._study.ask(self.space)
+        return dict(self._asked.params)
+
+    def tell(self, trial: Trial, validation_curve: list[float]) -> None:
+        self.trials.append(trial)
+        if trial.state != "complete":
+            self._study.tell(self._asked, state=TrialState.PRUNED if trial.state == "pruned" else TrialState.FAIL)
+            return
+        self._study.tell(self._asked, trial.validation_skill or 0.0)
+        if validation_curve:
+            self._curves.append(np.minimum.accumulate(validation_curve))
+
+    def thresholds(self) -> tuple[float, ...]:
+        """For each epoch, the median over the complete trials of the best validation loss up to then."""
+        if len(self._curves) < TRIALS_BEFORE_PRUNING:
+            return ()
+        longest = max(map(len, self._curves))
+        medians = np.median([np.pad(curve, (0, longest - len(curve)), "edge") for curve in self._curves], axis=0)
+        medians[:EPOCHS_BEFORE_PRUNING] = np.inf
+        return tuple(medians.tolist())
+
+    def best(self) -> Trial | None:
+        complete = [trial for trial in self.trials if trial.state == "complete"]
+        return max(complete, key=lambda trial: trial.validation_skill or 0.0, default=None)
