@@ -16,7 +16,7 @@ class Transformer(NetworkForecaster):
     columns = ("close", "open", "high", "low", "volume")
 
     window: PositiveInt = 8
-    learning_rate: PositiveFloat = 0.003
+    learning_rate: PositiveFloat = 0.001
     sines: PositiveInt = 7
     layers: PositiveInt = 1
     heads: PositiveInt = 4
@@ -28,7 +28,7 @@ class Transformer(NetworkForecaster):
         "layers": IntDistribution(1, 2),
         "head_width": IntDistribution(4, 8, step=4),
         "dropout": FloatDistribution(0, 0.3),
-        "learning_rate": FloatDistribution(1e-3, 1e-2, log=True),
+        "learning_rate": FloatDistribution(5e-4, 1e-2, log=True),
     }
 
     def build(self, inputs: int, horizon: int) -> "nn.Module":

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cache
-from typing import Any, ClassVar, Literal, get_origin, get_type_hints
+from typing import Any, ClassVar, cast, get_origin, get_type_hints
 
 import numpy as np
 from optuna.distributions import BaseDistribution
@@ -44,7 +44,8 @@ class Forecaster:
     """
 
     search_space: ClassVar[Mapping[str, BaseDistribution]] = {}
-    uses_sentiment: ClassVar[Literal["never", "optional", "required"]] = "never"
+    uses_sentiment: ClassVar[str] = "never"
+    """One of `never`, `optional` (it runs with and without) and `required`."""
     twin: ClassVar[str | None] = None
     """The forecaster that stands for this one without sentiment, where sentiment is required."""
     members: ClassVar[tuple[str, ...]] = ()
@@ -83,7 +84,7 @@ class Forecaster:
 
 def checked_params(forecaster: type[Forecaster], given: Mapping[str, Any]) -> dict[str, Any]:
     """Every parameter: the given values, checked against their types, and the defaults of the rest."""
-    model = _parameter_model(forecaster)
+    model = _parameter_model(cast(type, forecaster))
     for name in given:
         if name not in model.model_fields:
             raise ValueError(unknown("parameter", name, model.model_fields))
@@ -94,7 +95,7 @@ def checked_params(forecaster: type[Forecaster], given: Mapping[str, Any]) -> di
 
 
 @cache
-def _parameter_model(forecaster: type[Forecaster]) -> type[BaseModel]:
+def _parameter_model(forecaster: type) -> type[BaseModel]:
     hints = get_type_hints(forecaster, include_extras=True)
     fields: dict[str, Any] = {
         name: (hint, getattr(forecaster, name))

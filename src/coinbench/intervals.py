@@ -3,12 +3,12 @@
 import re
 from contextlib import suppress
 from datetime import date
-from typing import Any
+from typing import Any, TypeAlias
 
 import pandas as pd
 
 # Months differ in length, so they are calendar offsets. Either kind can be added to a time.
-Interval = pd.Timedelta | pd.DateOffset
+Interval: TypeAlias = pd.Timedelta | pd.DateOffset
 
 DAY = pd.Timedelta(days=1)
 MEAN_MONTH = 30.4375 * DAY

@@ -9,6 +9,7 @@ from coinbench.errors import InputError, unknown
 from coinbench.forecaster import Forecaster, checked_params
 
 BASELINE = "naive"
+SENTIMENT_USES = ("never", "optional", "required")
 
 ForecasterT = TypeVar("ForecasterT", bound=type[Forecaster])
 
@@ -23,6 +24,9 @@ def register(name: str) -> Callable[[ForecasterT], ForecasterT]:
         # The same class may be defined again, as when a notebook cell is rerun.
         if _full_name(holder) != _full_name(forecaster):
             raise InputError(f"{_full_name(forecaster)}: the name {name!r} is taken by {_full_name(holder)}")
+        if forecaster.uses_sentiment not in SENTIMENT_USES:
+            cause = unknown("value", str(forecaster.uses_sentiment), SENTIMENT_USES)
+            raise InputError(f"{_full_name(forecaster)}.uses_sentiment: {cause}")
         parameters = checked_params(forecaster, {})
         for tuned in forecaster.search_space:
             if tuned not in parameters:

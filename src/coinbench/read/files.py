@@ -8,6 +8,7 @@ import zipfile
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import IO, Any
 
@@ -68,7 +69,7 @@ def files_in(path: Path) -> list[Path]:
 @contextmanager
 def open_bytes(path: Path) -> Iterator[IO[bytes]]:
     try:
-        with COMPRESSED.get(path.suffix.lower(), lambda path: path.open("rb"))(path) as stream:
+        with COMPRESSED.get(path.suffix.lower(), partial(open, mode="rb"))(path) as stream:
             yield stream
     except (OSError, EOFError, zipfile.BadZipFile, zlib.error, lzma.LZMAError, zstandard.ZstdError) as error:
         raise InputError(f"{path}: cannot be read: {getattr(error, 'strerror', None) or error}") from None
