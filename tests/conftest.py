@@ -1,0 +1,59 @@
+import subprocess
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from coinbench import registry
+
+SHARED = Path(__file__).parents[2] / "shared"
+
+settings.register_profile(
+    "quick", max_examples=30, derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("quick")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def isolated_session(tmp_path_factory):
+    """No test may reach a real host, or the cache, store and MLflow of whoever runs it."""
+    with pytest.MonkeyPatch.context() as patch:
+        for name in ("COINBENCH_MIRROR", "COINBENCH_STORE", "MLFLOW_TRACKING_URI", "FORCE_COLOR"):
+            patch.delenv(name, raising=False)
+        patch.setenv("COINBENCH_OFFLINE", "1")
+        patch.setenv("COINBENCH_CACHE", str(tmp_path_factory.mktemp("cache")))
+        patch.setenv("MLFLOW_DISABLE_TELEMETRY", "true")
+        patch.setenv("COLUMNS", "80")
+        # As in the workers, for the tests that fit in this process.
+        patch.setenv("OMP_NUM_THREADS", "1")
+        yield
+
+
+@pytest.fixture(autouse=True)
+def own_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("COINBENCH_CACHE", str(tmp_path / "cache"))
+
+
+@pytest.fixture(autouse=True)
+def own_registry(monkeypatch):
+    """What a test registers is forgotten after it."""
+    monkeypatch.setattr(registry, "_registered", registry.forecasters())
+
+
+@pytest.fixture(scope="session")
+def shared():
+    if not SHARED.is_dir():
+        pytest.skip("the real data is not beside the checkout")
+    return SHARED
+
+
+@pytest.fixture(scope="session")
+def mirror(shared, tmp_path_factory):
+    unpack = ["bash", shared / "data" / "unpack", tmp_path_factory.mktemp("mirror")]
+    return Path(subprocess.run(unpack, check=True, capture_output=True, text=True).stdout.strip())
+
+
+@pytest.fixture
+def real_data(mirror, monkeypatch):
+    monkeypatch.setenv("COINBENCH_MIRROR", str(mirror))

@@ -1,0 +1,109 @@
+"""Made-up markets, and short ways to run the engine on them."""
+
+import json
+import subprocess
+import sys
+import threading
+from contextlib import contextmanager
+from functools import partial
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+
+from coinbench import registry
+from coinbench.backtest import run_task
+from coinbench.data.align import fill_gaps
+from coinbench.data.simulate import simulate
+from coinbench.data.spec import Simulation
+from coinbench.history import History
+from coinbench.intervals import DAY
+from coinbench.metrics import score
+from coinbench.plan import plan_cells
+from coinbench.schedule import run_cells
+from coinbench.suite import find_suite
+
+
+def market(**simulation):
+    return simulate(Simulation(**{"days": 200, **simulation}))
+
+
+def history(**simulation):
+    bars, scores = market(**simulation)
+    return History(bars, fill_gaps(bars, DAY, "coin").observed, DAY, scores)
+
+
+def write_coin(name, bars, scores=None, extra=""):
+    """A dataset file with its plain CSV files, in the working folder."""
+    bars.rename_axis("date").to_csv(f"{name}.csv", date_format="%Y-%m-%d")
+    text = f'prices = "{name}.csv"\n{extra}\n'
+    if scores is not None:
+        scores.rename_axis("date").to_csv(f"{name}-scores.csv", date_format="%Y-%m-%d")
+        text += f'[sentiment.mood]\nseries = "{name}-scores.csv"\n'
+    Path(f"{name}.toml").write_text(text)
+    return f"{name}.toml"
+
+
+def write_suite(datasets, params=None, name="suite.toml", **keys):
+    def lines(table):
+        return "".join(f"{json.dumps(key)} = {json.dumps(value)}\n" for key, value in table.items())
+
+    tables = "".join(f"[params.{json.dumps(label)}]\n{lines(table)}" for label, table in (params or {}).items())
+    Path(name).write_text(lines({"datasets": datasets, "trials": 0, "seeds": 1, **keys}) + tables)
+    return name
+
+
+def small_params():
+    """Makes every registered forecaster cheap, by whichever of these parameters it has."""
+    small = {"epochs": 2, "span": 16}
+    forecasters = registry.forecasters().items()
+    return {name: {key: value for key, value in small.items() if hasattr(cls, key)} for name, cls in forecasters}
+
+
+class InlineExecutor:
+    """Runs tasks in this process, the newest first, so that any reliance on their order shows."""
+
+    def __init__(self, slots=1):
+        self.slots, self.waiting, self.ran = slots, [], []
+
+    def start(self, task):
+        self.waiting.append(task)
+
+    def next_outcome(self):
+        self.ran.append(self.waiting.pop())
+        return self.ran[-1], run_task(self.ran[-1])
+
+
+def plan(suite_path):
+    return {cell.key: cell for cell in plan_cells(find_suite(suite_path, {}))}
+
+
+def evaluate_suite(suite_path, executor=None):
+    """Each cell's result by (dataset, forecaster, sentiment), without workers, the store or MLflow."""
+    suite = find_suite(suite_path, {})
+    finished = run_cells(plan_cells(suite), suite.spec, executor or InlineExecutor(), lambda cell, outcome: None)
+    return {cell.key: result for cell, result in finished}
+
+
+def skill(result, period="test", step=1):
+    return score(result.period(period)).loc[step, "skill"]
+
+
+def cli(*arguments):
+    command = [sys.executable, "-P", "-m", "coinbench", *map(str, arguments)]
+    return subprocess.run(command, capture_output=True, text=True, timeout=600)
+
+
+class QuietHandler(SimpleHTTPRequestHandler):
+    def log_message(self, *_):
+        self.server.requested.append(self.path)
+
+
+@contextmanager
+def serve(folder, handler=QuietHandler):
+    """A web server on loopback. Its `url` is its address, and `requested` lists the paths asked for."""
+    with ThreadingHTTPServer(("127.0.0.1", 0), partial(handler, directory=str(folder))) as server:
+        server.url, server.requested = f"http://127.0.0.1:{server.server_port}", []
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        try:
+            yield server
+        finally:
+            server.shutdown()

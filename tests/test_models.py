@@ -1,0 +1,106 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from coinbench import Features, future_returns
+from coinbench_forecasters.arima import Arima
+from coinbench_forecasters.bands import frequency_bands
+from coinbench_forecasters.recurrent import Lstm
+from coinbench_forecasters.transformer import Transformer
+from helpers import evaluate_suite, history, market, skill, write_coin, write_suite
+
+
+@pytest.mark.parametrize("order", [(1, 1, 0), (2, 1, 2), (0, 1, 0), (1, 0, 1), (1, 2, 1)])
+@pytest.mark.parametrize("with_sentiment", [False, True])
+def test_arimas_single_pass_equals_darts_forecast_from_each_origin(order, with_sentiment):
+    from darts import TimeSeries
+
+    whole = history(correlation=0.5) if with_sentiment else replace(history(), sentiment=None)
+    model = Arima(**dict(zip("pdq", order, strict=True)))
+    model.fit(whole.head(150), 3)
+    origins = np.array([149, 170, 199])
+
+    for origin, fast in zip(origins, model.predict_many(whole, origins, 3), strict=True):
+        known = whole.head(origin + 1)
+        covariates = TimeSeries.from_values(model.regressors(known)) if with_sentiment else None
+        levels = model.model.predict(3, TimeSeries.from_values(model.levels(known)), future_covariates=covariates)
+        plain = model.first_close * np.exp(levels.values().ravel() * model.features.return_scale)
+        np.testing.assert_allclose(fast, plain, rtol=1e-9)
+
+
+def test_sentiment_that_mirrors_the_same_days_return_gives_no_skill():
+    bars, _ = market(days=1000)
+    mirror = np.log(bars[["close"]]).diff().fillna(0).rename(columns={"close": "score"})
+    results = evaluate_suite(write_suite([write_coin("coin", bars, mirror)], forecasters=["arima", "ridge"]))
+    assert max(skill(result) for result in results.values()) < 0.02
+
+
+@given(seed=st.integers(0, 1000), length=st.integers(1, 128), scale=st.sampled_from([1e-9, 1e6]))
+def test_bands_add_up_to_the_series_whatever_its_scale(seed, length, scale):
+    series = np.random.default_rng(seed).normal(size=length).cumsum()
+    bands = frequency_bands(series)
+    assert bands.shape == (3, length)
+    np.testing.assert_allclose(bands.sum(axis=0), series - series.mean(), atol=1e-9)
+    np.testing.assert_allclose(frequency_bands(series * scale) / scale, bands, atol=1e-6)
+
+
+def test_a_trend_lands_in_the_low_band_however_few_modes_there_are():
+    time = np.arange(128.0)
+    high, _, low = frequency_bands(np.sin(time) + time / 10)
+    assert np.corrcoef(high, np.sin(time))[0, 1] > 0.95
+    assert np.corrcoef(low, time)[0, 1] > 0.99
+    assert not frequency_bands(np.ones(64)).any()
+
+
+def test_missing_sentiment_is_flagged_and_not_taken_for_neutral():
+    whole = history()
+    whole.sentiment.iloc[50:60] = np.nan
+    rows = Features(whole.head(100))(whole)
+    assert rows[50:60, 1:].tolist() == [[0, 1]] * 10
+    assert not rows[60:, 2].any()
+
+
+def test_a_filled_bar_is_no_training_target():
+    whole = history()
+    whole.observed.iloc[10] = False
+    unknown = np.argwhere(np.isnan(future_returns(whole, 2))).tolist()
+    assert unknown == [[8, 1], [9, 0], [198, 1], [199, 0], [199, 1]]
+
+
+def test_early_stopping_ends_with_the_best_epochs_weights():
+    past = history(days=400)
+    stopped = Lstm(epochs=200, patience=3, learning_rate=0.02)
+    stopped.fit(past, 1)
+    curve = stopped.monitor.curves["validation_loss"]
+    best_epochs = int(np.argmin(curve)) + 1
+    cut_short = Lstm(epochs=best_epochs, patience=3, learning_rate=0.02)
+    cut_short.fit(past, 1)
+
+    assert len(curve) == best_epochs + 3
+    assert stopped.predict(past, 1) == cut_short.predict(past, 1)
+
+
+def test_no_patience_trains_for_every_epoch():
+    model = Lstm(epochs=7, patience=0)
+    model.fit(history(), 1)
+    assert {name: len(curve) for name, curve in model.monitor.curves.items()} == {"train_loss": 7}
+
+
+def test_the_transformer_builds_at_the_papers_size():
+    past = history(days=280)
+    model = Transformer(layers=6, heads=8, window=240, epochs=1)
+    model.fit(past, 1)
+    assert 0.5 < model.predict(past, 1)[0] / past.bars["close"].iloc[-1] < 2
+
+
+def test_a_network_trains_on_cuda_where_there_is_one():
+    import torch
+
+    if not torch.cuda.is_available():
+        pytest.skip("there is no CUDA device")
+    model = Lstm(epochs=1)
+    model.fit(history(), 1)
+    assert {parameter.device.type for parameter in model.network.parameters()} == {"cuda"}
