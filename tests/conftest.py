@@ -38,7 +38,7 @@ def own_folder(tmp_path, monkeypatch):
 @pytest.fixture(autouse=True)
 def own_registry(monkeypatch):
     """What a test registers is forgotten after it."""
-    monkeypatch.setattr(registry, "_registered", registry.forecasters())
+    monkeypatch.setattr(registry, "_registered", {"forecasters": registry.forecasters(), "scorers": registry.scorers()})
 
 
 @pytest.fixture(scope="session")

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 from coinbench import registry
-from coinbench.forecaster import checked_params
+from coinbench.parameters import checked_params
 from helpers import evaluate_suite, history, market, small_params, write_coin, write_suite
 
 pytestmark = pytest.mark.parametrize("name", registry.forecasters())

@@ -9,9 +9,11 @@ if TYPE_CHECKING:
     from coinbench.features import Features, future_returns
     from coinbench.forecaster import Forecaster
     from coinbench.history import History
+    from coinbench.inspection import read_prices, score_posts
     from coinbench.network import NetworkForecaster
     from coinbench.registry import register
     from coinbench.results import Results, load
+    from coinbench.scorer import Scorer
 
 __all__ = [
     "Features",
@@ -20,10 +22,13 @@ __all__ = [
     "InputError",
     "NetworkForecaster",
     "Results",
+    "Scorer",
     "future_returns",
     "load",
+    "read_prices",
     "register",
     "run",
+    "score_posts",
 ]
 
 # Imported on first use, so that `--help` and the workers pay only for what they need.
@@ -34,10 +39,13 @@ _MODULES = {
     "InputError": "errors",
     "NetworkForecaster": "network",
     "Results": "results",
+    "Scorer": "scorer",
     "future_returns": "features",
     "load": "results",
+    "read_prices": "inspection",
     "register": "registry",
     "run": "api",
+    "score_posts": "inspection",
 }
 
 

@@ -1,25 +1,12 @@
 """Runs tasks in local worker processes."""
 
-import os
-import signal
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, wait
 from typing import Protocol
 
 import loky
 
 from coinbench.backtest import Outcome, Task, run_task
-
-# One thread a task: the cores go to tasks, and rounding does not depend on how many run at once.
-_ONE_THREAD = dict.fromkeys(
-    [
-        "OMP_NUM_THREADS",
-        "MKL_NUM_THREADS",
-        "OPENBLAS_NUM_THREADS",
-        "VECLIB_MAXIMUM_THREADS",
-        "NUMBA_NUM_THREADS",
-    ],
-    "1",
-)
+from coinbench.workers import worker_pool
 
 
 class Executor(Protocol):
@@ -32,10 +19,6 @@ class Executor(Protocol):
         """Waits for any running task to end."""
 
 
-def available_cores() -> int:
-    return int(loky.cpu_count())
-
-
 class LocalExecutor:
     """Each worker is a pool of one, so that a task that kills its process takes no other task with it."""
 
@@ -45,7 +28,7 @@ class LocalExecutor:
         self._running: dict[Future[Outcome], tuple[Task, loky.ProcessPoolExecutor]] = {}
 
     def start(self, task: Task) -> None:
-        worker = self._idle.pop() if self._idle else loky.ProcessPoolExecutor(1, initializer=_prepare, env=_ONE_THREAD)
+        worker = self._idle.pop() if self._idle else worker_pool(1)
         self._running[worker.submit(run_task, task)] = task, worker
 
     def next_outcome(self) -> tuple[Task, Outcome]:
@@ -61,9 +44,3 @@ class LocalExecutor:
     def close(self) -> None:
         for worker in [*self._idle, *(worker for _, worker in self._running.values())]:
             worker.shutdown(kill_workers=True)
-
-
-def _prepare() -> None:
-    # Ctrl-C is the parent's to handle, and a forecaster's prints must not end up among the results.
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    os.dup2(2, 1)

@@ -2,17 +2,16 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from functools import cache
-from typing import Any, ClassVar, cast, get_origin, get_type_hints
+from typing import Any, ClassVar
 
 import numpy as np
 from optuna.distributions import BaseDistribution
-from pydantic import BaseModel, ConfigDict, ValidationError, create_model
 
-from coinbench.config import explain
 from coinbench.errors import unknown
 from coinbench.history import History
+from coinbench.parameters import Configurable, checked_params
 
+SENTIMENT_USES = ("never", "optional", "required")
 PRUNING_CURVE = "validation_loss"
 
 
@@ -36,7 +35,7 @@ class Monitor:
                 raise TrialPruned
 
 
-class Forecaster:
+class Forecaster(Configurable):
     """Write `fit`, and either `predict` or the batched `predict_many`.
 
     A class attribute with a type and a default, such as `window: int = 30`, is a parameter: a suite can fix it,
@@ -56,9 +55,17 @@ class Forecaster:
     """Whether the seed makes no difference, so that one fit serves all seeds."""
 
     def __init__(self, **params: Any) -> None:
-        vars(self).update(checked_params(type(self), params))
+        super().__init__(**params)
         self.seed = 0
         self.monitor = Monitor()
+
+    @classmethod
+    def check_declarations(cls) -> None:
+        if cls.uses_sentiment not in SENTIMENT_USES:
+            raise ValueError(f"uses_sentiment: {unknown('value', str(cls.uses_sentiment), SENTIMENT_USES)}")
+        parameters = checked_params(cls, {})
+        for tuned in cls.search_space.keys() - parameters.keys():
+            raise ValueError(f"search_space: {unknown('parameter', tuned, parameters)} (a parameter needs a type)")
 
     def min_bars(self, horizon: int) -> int:
         """The fewest bars that `fit` can work with."""
@@ -80,28 +87,3 @@ class Forecaster:
     def report(self, **losses: float) -> None:
         """Records one epoch's losses. Reporting a `validation_loss` lets the tuner prune a weak trial."""
         self.monitor.record(losses)
-
-
-def checked_params(forecaster: type[Forecaster], given: Mapping[str, Any]) -> dict[str, Any]:
-    """Every parameter: the given values, checked against their types, and the defaults of the rest."""
-    model = _parameter_model(cast(type, forecaster))
-    for name in given:
-        if name not in model.model_fields:
-            raise ValueError(unknown("parameter", name, model.model_fields))
-    try:
-        return dict(model.model_validate(given))
-    except ValidationError as error:
-        raise ValueError(explain(error)) from None
-
-
-@cache
-def _parameter_model(forecaster: type) -> type[BaseModel]:
-    hints = get_type_hints(forecaster, include_extras=True)
-    fields: dict[str, Any] = {
-        name: (hint, getattr(forecaster, name))
-        for name, hint in hints.items()
-        if hasattr(forecaster, name)
-        and not (name.startswith("_") or hasattr(Forecaster, name) or ClassVar in (hint, get_origin(hint)))
-    }
-    settings = ConfigDict(arbitrary_types_allowed=True, allow_inf_nan=False, protected_namespaces=())
-    return create_model(forecaster.__name__, __config__=settings, **fields)

@@ -43,9 +43,9 @@ class Cell:
         return replace(past, source=self.source.history(self.sentiment).closed_by(past.close_time(-1)))
 
 
-def plan_cells(suite: Suite) -> list[Cell]:
+def plan_cells(suite: Suite, jobs: int | None = None) -> list[Cell]:
     """The suite's cells, with the twins and members that they need. Members come before their ensemble."""
-    planner = _Planner(suite)
+    planner = _Planner(suite, jobs)
     for dataset in planner.datasets:
         split = split_history(dataset.prices, suite.spec.test, suite.spec.horizon, dataset.origin)
         for label in suite.listed:
@@ -55,8 +55,8 @@ def plan_cells(suite: Suite) -> list[Cell]:
 
 
 class _Planner:
-    def __init__(self, suite: Suite) -> None:
-        self.suite = suite
+    def __init__(self, suite: Suite, jobs: int | None) -> None:
+        self.suite, self.jobs = suite, jobs
         self.loaded: dict[object, Dataset] = {}
         self.datasets = [self.load(file) for file in suite.datasets]
         self.cells: dict[CellKey, Cell] = {}
@@ -64,7 +64,7 @@ class _Planner:
     def load(self, file: DatasetFile) -> Dataset:
         identity = file.path.resolve() if file.path else file
         if identity not in self.loaded:
-            self.loaded[identity] = load_dataset(file)
+            self.loaded[identity] = load_dataset(file, self.jobs)
         return self.loaded[identity]
 
     def add(self, dataset: Dataset, split: Split, entrant: Entrant, sentiment: str) -> Cell:

@@ -7,7 +7,7 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, T
 
 from coinbench.backtest import Outcome
 from coinbench.console import notice, plural, stderr
-from coinbench.coverage import coverage
+from coinbench.coverage import coverage, shortfall
 from coinbench.evaluate import CellResult, task_count
 from coinbench.intervals import show_interval, show_time
 from coinbench.plan import Cell
@@ -30,7 +30,10 @@ def announce(suite: Suite, cells: list[Cell], jobs: int) -> None:
         for name in dataset.sentiment:
             history = dataset.history(name)
             trained, tested = coverage(history, 0, training), coverage(history, training, len(history))
-            notice(f"  {name} covers {trained:.0%} of the training bars and {tested:.0%} of the test bars")
+            if reason := shortfall(history, training):
+                notice(f"  {name} will be skipped: {reason}", "yellow")
+            else:
+                notice(f"  {name} covers {trained:.0%} of the training bars and {tested:.0%} of the test bars")
 
 
 class RunProgress:

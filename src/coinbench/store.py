@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import os
 import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -14,6 +13,7 @@ from typing import Any
 import pandas as pd
 
 from coinbench import provenance, settings
+from coinbench.atomic import write_whole
 from coinbench.errors import InputError, unknown
 from coinbench.evaluate import CellResult
 from coinbench.intervals import show_interval
@@ -166,14 +166,4 @@ def _write_json(path: Path, fields: dict[str, Any]) -> None:
 
 
 def _write(path: Path, content: bytes) -> None:
-    """Writes all of a file or none of it."""
-    partial = path.with_name(f".{path.name}.partial")
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with partial.open("wb") as file:
-            file.write(content)
-            file.flush()
-            os.fsync(file.fileno())
-        partial.replace(path)
-    except OSError as error:
-        raise InputError(f"{path}: cannot write to the store: {error.strerror}") from None
+    write_whole(path, content, "the store")

@@ -1,5 +1,6 @@
 """The format of a suite file, and the forecasters that its labels stand for."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,14 +13,17 @@ from coinbench import registry, settings
 from coinbench.config import Config, read_toml, validate
 from coinbench.data.spec import DatasetFile, Names, find_dataset
 from coinbench.errors import InputError, unknown
-from coinbench.forecaster import Forecaster, checked_params
+from coinbench.forecaster import Forecaster
 from coinbench.intervals import parse_moment
+from coinbench.parameters import checked_params
 
 DEFAULT_SUITE = "quick"
 FALLBACK_SUITE = "demo"
 
 
 def _test_period(given: Any) -> float | pd.Timestamp:
+    if isinstance(given, str) and (share := re.fullmatch(r"(\d*\.?\d+)(%?)", given.strip())):
+        given = float(share[1]) / (100 if share[2] else 1)
     if not isinstance(given, int | float):
         return parse_moment(given)
     if not 0 < given < 1:
@@ -65,17 +69,32 @@ class Suite:
     listed: list[str]
 
 
-def find_suite(reference: str, overrides: Mapping[str, Any]) -> Suite:
-    """A suite by its name or its path. `overrides` come from flags or arguments, and win over the file."""
-    path = settings.locate("suite", "benchmarks", reference, Path())
-    given = read_toml(path)
+def find_suite(reference: str | None, overrides: Mapping[str, Any], own: DatasetFile | None = None) -> Suite:
+    """A suite by its name or its path. `overrides`, and a user's `own` dataset, win over the file.
+
+    A dataset in the place of a suite, or no reference at all, stands for the default settings.
+    """
+    path, given = _suite_file(reference) if reference else (None, {"datasets": "own"})
     validate(SuiteSpec, given, path)
     spec = validate(SuiteSpec, {**given, **overrides}, "option")
-    datasets = [_dataset(reference, path, "datasets") for reference in dict.fromkeys(spec.datasets)]
-    return make_suite(path.stem, path, spec, datasets, listed_by="option" if "forecasters" in overrides else path)
+    datasets = [own] if own else [_dataset(reference, path, "datasets") for reference in dict.fromkeys(spec.datasets)]
+    name = own.name if own else Path(path or "").stem
+    return _make_suite(name, path, spec, datasets, listed_by="option" if "forecasters" in overrides else path)
 
 
-def make_suite(name: str, path: Path | None, spec: SuiteSpec, datasets: list[DatasetFile], listed_by: object) -> Suite:
+def _suite_file(reference: str) -> tuple[Path, dict[str, Any]]:
+    is_dataset = reference in settings.named_files("datasets").keys() - settings.named_files("benchmarks").keys()
+    if Path(reference).is_file() and not reference.lower().endswith(".toml"):
+        raise InputError(f"{reference}: a suite is a TOML file; for a file of prices, use --prices {reference}")
+    path = settings.locate("suite", "datasets" if is_dataset else "benchmarks", reference, Path())
+    given = read_toml(path)
+    if "datasets" not in given and given.keys() & {"prices", "simulate"}:
+        find_dataset(str(path))
+        return path, {"datasets": f"./{path.name}"}
+    return path, given
+
+
+def _make_suite(name: str, path: Path | None, spec: SuiteSpec, datasets: list[DatasetFile], listed_by: object) -> Suite:
     names = [dataset.name for dataset in datasets]
     if repeated := [name for name in names if names.count(name) > 1]:
         raise InputError(f"{path}: datasets: two are named {repeated[0]!r}; a dataset takes its file's name")

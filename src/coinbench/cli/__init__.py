@@ -3,9 +3,20 @@
 import signal
 import sys
 
-from coinbench.cli.commands import app
+import typer
+
+from coinbench.cli import commands, data
 from coinbench.console import notice
 from coinbench.errors import InputError
+
+app = typer.Typer(
+    help='Does a model forecast BTC or ETH better than "tomorrow equals today", and does sentiment help it?',
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+)
+app.add_typer(commands.app)
+app.add_typer(data.app)
 
 
 def main() -> None:

@@ -2,38 +2,62 @@
 
 import sys
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import typer
 
 import coinbench
+from coinbench.cli.flags import JOIN_FLAGS, POST_FLAGS, PRICE_FLAGS, SERIES_FLAGS, Jobs, with_flags
 from coinbench.console import notice
 
-app = typer.Typer(
-    help='Does a model forecast BTC or ETH better than "tomorrow equals today", and does sentiment help it?',
-    add_completion=False,
-    no_args_is_help=True,
-    pretty_exceptions_enable=False,
-)
+app = typer.Typer()
 
 StoredSuite = Annotated[str | None, typer.Argument(metavar="[SUITE]", help="A name or a path; default the latest run.")]
 Store = Annotated[Path | None, typer.Option(help="The results folder; default COINBENCH_STORE, or ./mlflow.")]
 
 
 @app.command()
+@with_flags("sentiment_options", SERIES_FLAGS | JOIN_FLAGS, "Reading your series", "sentiment-")
+@with_flags("posts_options", POST_FLAGS | JOIN_FLAGS, "Reading your posts", "posts-")
+@with_flags("prices_options", PRICE_FLAGS, "Reading your prices", "prices-")
 def run(
-    suite: Annotated[str | None, typer.Argument(metavar="[SUITE]", help="A name or a path; default quick.")] = None,
+    suite: Annotated[
+        str | None, typer.Argument(metavar="[SUITE]", help="A suite or a dataset, by name or path; default quick.")
+    ] = None,
     forecasters: Annotated[str | None, typer.Option(metavar="A,B", help="Run these, not the suite's list.")] = None,
     trials: Annotated[int | None, typer.Option(help="Tuning trials a cell; 0 takes the defaults.")] = None,
     seeds: Annotated[int | None, typer.Option(help="Fits of the best parameters.")] = None,
-    jobs: Annotated[int | None, typer.Option(help="Worker processes; default one a core.")] = None,
+    horizon: Annotated[int | None, typer.Option(help="How many bars ahead to forecast.")] = None,
+    test: Annotated[str | None, typer.Option(help="The test period: a share, or the first target's date.")] = None,
+    refit_every: Annotated[int | None, typer.Option(help="Bars between refits; 0 fits once.")] = None,
+    prices: Annotated[Path | None, typer.Option(help="Your own bars, in place of the suite's datasets.")] = None,
+    posts: Annotated[Path | None, typer.Option(help="Your own posts, to be scored: a file or a folder.")] = None,
+    sentiment: Annotated[Path | None, typer.Option(help="Your own ready-made series.")] = None,
+    scorer: Annotated[str | None, typer.Option(metavar="A,B", help="For --posts; default vader.")] = None,
+    jobs: Jobs = None,
     store: Store = None,
+    **options: Any,
 ) -> None:
     """Tune and backtest a suite's forecasters, then print the leaderboard."""
     from coinbench.cli.tables import print_leaderboard
 
     try:
-        results = coinbench.run(suite, forecasters=forecasters, trials=trials, seeds=seeds, jobs=jobs, store=store)
+        results = coinbench.run(
+            suite,
+            forecasters=forecasters,
+            trials=trials,
+            seeds=seeds,
+            horizon=horizon,
+            test=test,
+            refit_every=refit_every,
+            prices=prices,
+            posts=posts,
+            sentiment=sentiment,
+            scorer=scorer,
+            jobs=jobs,
+            store=store,
+            **options,
+        )
     except KeyboardInterrupt:
         notice("Stopped. The finished cells are stored, and `coinbench leaderboard` shows them.")
         raise
@@ -70,7 +94,7 @@ def predictions(suite: StoredSuite = None, store: Store = None) -> None:
 
 @app.command("list")
 def list_() -> None:
-    """List the forecasters, suites and datasets."""
+    """List the forecasters, scorers, suites and datasets."""
     from coinbench.cli.tables import print_registry
 
     print_registry()

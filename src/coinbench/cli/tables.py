@@ -46,14 +46,20 @@ def print_leaderboard(results: "Results") -> None:
 def print_registry() -> None:
     forecasters = table(Column("forecaster", no_wrap=True), Column("sentiment", no_wrap=True), "")
     for name, forecaster in registry.forecasters().items():
-        summary = inspect.cleandoc(forecaster.__doc__ or "").partition("\n")[0]
-        forecasters.add_row(name, forecaster.uses_sentiment, summary)
-    stdout.print(forecasters)
+        forecasters.add_row(name, forecaster.uses_sentiment, _summary(forecaster))
+    scorers = table(Column("scorer", no_wrap=True), "")
+    for name, scorer in registry.scorers().items():
+        scorers.add_row(name, _summary(scorer))
+    stdout.print(forecasters, "", scorers)
     for kind, folder in (("suite", "benchmarks"), ("dataset", "datasets")):
         files = table(Column(kind, no_wrap=True), "")
         for name, path in settings.named_files(folder).items():
             files.add_row(name, str(read_toml(path).get("description", "")))
         stdout.print("", files)
+
+
+def _summary(plugin: type) -> str:
+    return inspect.cleandoc(plugin.__doc__ or "").partition("\n")[0]
 
 
 def _board(rows: pd.DataFrame) -> Table:

@@ -6,6 +6,7 @@ import pandas as pd
 from coinbench.errors import InputError
 from coinbench.history import History
 from coinbench.intervals import DAY, Interval, length, show_interval, show_time
+from coinbench.sentiment.summarise import summarise
 
 MAX_BARS = 10_000_000
 
@@ -40,3 +41,15 @@ def join_series(
         fresh = recent.groupby(closes.searchsorted(recent.index)).mean().reindex(range(len(closes)))
         joined[column] = np.where(fresh.notna(), fresh, carried)
     return pd.DataFrame(joined, opens)
+
+
+def join_posts(
+    history: History, posts: pd.DataFrame, delay: pd.Timedelta, max_age: pd.Timedelta | None, most_liked: int | None
+) -> pd.DataFrame:
+    """For each bar, its posts summed up. A bar with none counts 0 posts and keeps the last scores while fresh."""
+    opens, known = history.bars.index, pd.DatetimeIndex(posts["time"] + delay)
+    inside = (known >= opens[0]) & (known < history.close_time(-1))
+    own = summarise(posts[inside], opens[opens.searchsorted(known[inside], side="right") - 1], most_liked)
+    max_age = default_max_age(history.interval) if max_age is None else max_age
+    joined = own.astype(float).reindex(opens, method="ffill", tolerance=max_age)
+    return joined.assign(posts=joined["posts"].where(opens.isin(own.index) | joined["posts"].isna(), 0.0))

@@ -7,17 +7,19 @@ from pathlib import Path
 import pandas as pd
 
 from coinbench.console import notice
-from coinbench.data.align import fill_gaps, join_series
-from coinbench.data.download import fetch
+from coinbench.data.align import fill_gaps, join_posts, join_series
+from coinbench.data.locations import Location, location_name, resolve
 from coinbench.data.simulate import simulate
-from coinbench.data.spec import DatasetFile, Remote, SeriesSpec
+from coinbench.data.spec import DatasetFile, PostsSpec, SeriesSpec
+from coinbench.errors import InputError
 from coinbench.history import NO_SENTIMENT, History
-from coinbench.read.files import files_in
+from coinbench.intervals import show_time
 from coinbench.read.options import naming_settings
 from coinbench.read.prices import Prices, read_prices
 from coinbench.read.series import read_series
-from coinbench.read.sources import Source, source_name
 from coinbench.read.stamped import ReadLog
+from coinbench.sentiment.scoring import ScoredPosts, score_posts
+from coinbench.workers import available_cores
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,46 +44,73 @@ class Dataset:
         return digest.hexdigest()[:16]
 
 
-def load_dataset(file: DatasetFile) -> Dataset:
+def load_dataset(file: DatasetFile, jobs: int | None = None) -> Dataset:
     spec, sources = file.spec, dict(file.spec.sentiment)
     if spec.simulate is not None:
         sources = {"simulated": SeriesSpec(series=simulate(spec.simulate)[1]), **sources}
-    origin = str(file.path or source_name(_sources(file, spec.prices)[0]))
-    prices = load_prices(file)
+    origin = str(file.path or location_name(_price_location(file), file.folder))
+    with naming_settings("prices-"):
+        prices = load_prices(file)
     history = fill_gaps(prices.bars, prices.interval, origin)
-    sentiment = {name: _load_series(file, name, source, history) for name, source in sources.items()}
+
+    sentiment = {}
+    for name, source in sources.items():
+        with naming_settings("sentiment-" if isinstance(source, SeriesSpec) else "posts-", f"sentiment.{name}"):
+            if isinstance(source, SeriesSpec):
+                sentiment[name] = _series_by_bar(source, file.folder, history)
+            else:
+                sentiment[name] = _posts_by_bar(source, file.folder, history, jobs)
     return Dataset(file.name, history, sentiment, spec.simulate is not None, origin)
 
 
 def load_prices(file: DatasetFile) -> Prices:
-    spec = file.spec
-    sources = _sources(file, spec.prices if spec.simulate is None else simulate(spec.simulate)[0])
-    with naming_settings():
-        prices = read_prices(sources, spec, spec.interval, spec.start, spec.end)
-    _tell(sources[0], prices.log, spec.prices)
+    spec, location = file.spec, _price_location(file)
+    prices = read_prices(resolve(location, file.folder), spec, spec.interval, spec.start, spec.end)
+    _tell(location, file.folder, prices.log, prices.log.dropped_summary())
     return prices
 
 
-def _load_series(file: DatasetFile, name: str, spec: SeriesSpec, history: History) -> pd.DataFrame:
-    sources = _sources(file, spec.series)
-    with naming_settings("sentiment-", f"sentiment.{name}"):
-        series = read_series(sources, spec, spec.columns, spec.period)
-    _tell(sources[0], series.log, spec.series)
-    return join_series(history, series.rows, series.period, spec.delay, spec.max_age)
+def load_posts(spec: PostsSpec, folder: Path, jobs: int | None = None) -> ScoredPosts:
+    name = location_name(spec.posts, folder)
+    sources, scorer = resolve(spec.posts, folder), spec.make_scorer()
+    scored = score_posts(sources, spec, scorer, f"{name} with {spec.scorer}", jobs or available_cores())
+    _tell(spec.posts, folder, scored.log, "")
+    notice(f"{name} with {spec.scorer}: {scored.summary()}")
+    if spec.most_liked:
+        if scored.posts["engagement"].isna().all():
+            raise InputError(f"{name}: most_liked needs a column of likes or reposts, and there is none")
+        notice(f"{name}: likes are counted long after a post, so most_liked is look-ahead that no audit can see")
+    return scored
 
 
-def _sources(file: DatasetFile, location: Path | Remote | pd.DataFrame | None) -> list[Source]:
-    if isinstance(location, Remote):
-        return [fetch(location.url, location.sha256)]
-    if isinstance(location, Path):
-        return list(files_in(file.folder / location))
-    return [location]
+def _price_location(file: DatasetFile) -> Location:
+    return file.spec.prices if file.spec.simulate is None else simulate(file.spec.simulate)[0]
 
 
-def _tell(source: Source, log: ReadLog, location: object) -> None:
-    if isinstance(location, Remote):
-        return
-    if log.assumed_utc:
-        notice(f"{source_name(source)}: the times have no zone, so they are read as UTC")
-    if log.dropped:
-        notice(f"{source_name(source)}: dropped {', '.join(f'{n:,} ({cause})' for cause, n in log.dropped.items())}")
+def _series_by_bar(spec: SeriesSpec, folder: Path, history: History) -> pd.DataFrame:
+    series = read_series(resolve(spec.series, folder), spec, spec.columns, spec.period)
+    rows = series.rows
+    if spec.all_zero_is_missing:
+        rows = series.log.keep(rows, (rows.fillna(0) != 0).any(axis=1), "all zero")
+    _tell(spec.series, folder, series.log, series.log.dropped_summary())
+    return join_series(history, rows, series.period, spec.delay, spec.max_age)
+
+
+def _posts_by_bar(spec: PostsSpec, folder: Path, history: History, jobs: int | None) -> pd.DataFrame:
+    posts = load_posts(spec, folder, jobs).posts
+    joined = join_posts(history, posts, spec.delay, spec.max_age, spec.most_liked)
+    if joined["posts"].isna().all():
+        first, last = map(show_time, posts["time"].iloc[[0, -1]])
+        bars = f"{show_time(history.bars.index[0])} to {show_time(history.close_time(-1))}"
+        cause = f"the posts run from {first} to {last}, and do not overlap the prices, which run from {bars}"
+        raise InputError(f"{location_name(spec.posts, folder)}: {cause}")
+    return joined[spec.columns or list(joined)]
+
+
+def _tell(location: Location, folder: Path, log: ReadLog, dropped: str) -> None:
+    """A catalog entry states its files' faults itself, so only users' files get notices."""
+    if isinstance(location, Path | pd.DataFrame):
+        if log.assumed_utc:
+            notice(f"{location_name(location, folder)}: the times have no zone, so they are read as UTC")
+        if dropped:
+            notice(f"{location_name(location, folder)}: {dropped}")

@@ -1,36 +1,33 @@
 """The format of a dataset file."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import date
 from pathlib import Path
 from typing import Annotated, Any
 
 import pandas as pd
-from pydantic import BeforeValidator, Field, PlainValidator, PositiveFloat, field_validator, model_validator
+from pydantic import (
+    BeforeValidator,
+    Field,
+    PlainValidator,
+    PositiveFloat,
+    PositiveInt,
+    field_validator,
+    model_validator,
+)
 
-from coinbench import settings
+from coinbench import registry, settings
 from coinbench.config import Config, read_toml, validate
+from coinbench.data.locations import Location
+from coinbench.errors import unknown
 from coinbench.history import NO_SENTIMENT
 from coinbench.intervals import DAY, Interval, length, parse_interval, parse_moment
 from coinbench.read.options import ReadOptions
+from coinbench.read.posts import PostOptions
 from coinbench.read.prices import PriceOptions
-
-
-class Remote(Config):
-    """A file at an address, pinned by its checksum."""
-
-    url: Annotated[str, Field(pattern="^https?://")]
-    sha256: Annotated[str, Field(pattern="^[0-9a-f]{64}$")]
-
-
-def _location(given: Any) -> Any:
-    if isinstance(given, dict):
-        return Remote.model_validate(given)
-    if isinstance(given, str | Path):
-        return Path(given).expanduser()
-    if isinstance(given, pd.DataFrame | pd.Series):
-        return pd.DataFrame(given)
-    raise ValueError(f"should be a path, or a table with url and sha256, but is {given!r}")
+from coinbench.scorer import Scorer
+from coinbench.sentiment import summarise
 
 
 def _positive_interval(given: Any) -> Interval:
@@ -53,19 +50,49 @@ def _moment_after(given: Any) -> pd.Timestamp:
     return parse_moment(given) + (DAY if is_whole_day else pd.Timedelta(microseconds=1))
 
 
-Location = Annotated[Path | Remote | pd.DataFrame, PlainValidator(_location)]
 PositiveInterval = Annotated[Interval, PlainValidator(_positive_interval)]
 Duration = Annotated[pd.Timedelta, PlainValidator(_duration)]
 Names = Annotated[list[str], BeforeValidator(lambda given: [given] if isinstance(given, str) else given)]
 
 
-class SeriesSpec(ReadOptions):
-    series: Location
-    columns: Names | None = None
-    period: PositiveInterval | None = None
+class SourceSpec(Config):
     delay: Duration = pd.Timedelta(0)
     max_age: Duration | None = None
+    columns: Names | None = None
     description: str = ""
+
+
+class SeriesSpec(SourceSpec, ReadOptions):
+    series: Location
+    period: PositiveInterval | None = None
+    all_zero_is_missing: bool = False
+
+
+class PostsSpec(SourceSpec, PostOptions):
+    posts: Location
+    scorer: str = "vader"
+    options: dict[str, Any] = {}
+    most_liked: PositiveInt | None = None
+
+    def make_scorer(self) -> Scorer:
+        scorers = registry.scorers()
+        if self.scorer not in scorers:
+            raise ValueError(unknown("scorer", self.scorer, scorers))
+        return scorers[self.scorer](**self.options)
+
+    @model_validator(mode="after")
+    def _names_exist(self) -> "PostsSpec":
+        self.make_scorer()
+        for column in set(self.columns or ()) - set(summarise.COLUMNS):
+            raise ValueError(unknown("column", column, summarise.COLUMNS))
+        return self
+
+
+def _source(given: Any) -> SeriesSpec | PostsSpec:
+    if not isinstance(given, dict):
+        raise ValueError("should be a table, such as [sentiment.scores], with the key 'series' or 'posts'")
+    is_posts = bool(given.keys() & {"posts", "post", "scorer"})
+    return PostsSpec.model_validate(given) if is_posts else SeriesSpec.model_validate(given)
 
 
 class Simulation(Config):
@@ -83,7 +110,7 @@ class DatasetSpec(PriceOptions):
     interval: PositiveInterval | None = None
     start: Annotated[pd.Timestamp, PlainValidator(parse_moment)] | None = None
     end: Annotated[pd.Timestamp, PlainValidator(_moment_after)] | None = None
-    sentiment: dict[str, SeriesSpec] = {}
+    sentiment: dict[str, Annotated[SeriesSpec | PostsSpec, PlainValidator(_source)]] = {}
     description: str = ""
     source: str = ""
     terms: str = ""
@@ -115,9 +142,9 @@ class DatasetFile:
         return self.path.parent if self.path else Path()
 
 
-def find_dataset(reference: str, base: Path = Path()) -> DatasetFile:
+def find_dataset(reference: str, base: Path = Path(), overrides: Mapping[str, Any] | None = None) -> DatasetFile:
     """A dataset by its name in the catalog, or by its path from `base`."""
     path = settings.locate("dataset", "datasets", reference, base)
-    spec = validate(DatasetSpec, read_toml(path), path)
+    spec = validate(DatasetSpec, {**read_toml(path), **(overrides or {})}, path)
     name = path.stem if spec.simulate is None or "simulated" in path.stem else f"simulated-{path.stem}"
     return DatasetFile(name, spec, path)

@@ -8,7 +8,6 @@ import zipfile
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import partial
 from pathlib import Path
 from typing import IO, Any
 
@@ -67,9 +66,10 @@ def files_in(path: Path) -> list[Path]:
 
 
 @contextmanager
-def open_bytes(path: Path) -> Iterator[IO[bytes]]:
+def open_bytes(path: Path, unpack: bool = True) -> Iterator[IO[bytes]]:
     try:
-        with COMPRESSED.get(path.suffix.lower(), partial(open, mode="rb"))(path) as stream:
+        opener = COMPRESSED.get(path.suffix.lower()) if unpack else None
+        with opener(path) if opener else path.open("rb") as stream:
             yield stream
     except (OSError, EOFError, zipfile.BadZipFile, zlib.error, lzma.LZMAError, zstandard.ZstdError) as error:
         raise InputError(f"{path}: cannot be read: {getattr(error, 'strerror', None) or error}") from None

@@ -46,14 +46,17 @@ def grid_tables(
 
     body = (row for row in chain(head[start:], filled) if row[1] != header)
     while chunk := list(islice(body, CHUNK_ROWS)):
+        fitting, broken = {}, []
         for number, cells in chunk:
-            if len(cells) != width:
-                if "".join(cells[width:]).strip() and not cells[0].startswith("#"):
-                    cause = f"{len(cells)} cells where {width} are expected; is a {separator!r} in a value unquoted?"
-                    raise InputError(f"{name}, {unit} {number}: {cause}")
-                cells[:] = (cells + [""] * width)[:width]
-        frame = pd.DataFrame([cells for _, cells in chunk], [number for number, _ in chunk], columns, dtype="str")
-        yield Table(name, frame, unit, header is not None, separator)
+            if len(cells) == width:
+                fitting[number] = cells
+            elif "".join(cells[width:]).strip():
+                cause = f"{len(cells)} cells where {width} are expected; is a {separator!r} in a value unquoted?"
+                broken.append(f"{name}, {unit} {number}: {cause}")
+            else:
+                fitting[number] = (cells + [""] * width)[:width]
+        frame = pd.DataFrame(list(fitting.values()), pd.Index(fitting, dtype=int), columns, dtype="str")
+        yield Table(name, frame, unit, header is not None, separator, broken)
 
 
 def header_merit(cells: list[str], vocabulary: Collection[str]) -> tuple[int, int]:

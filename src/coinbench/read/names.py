@@ -2,7 +2,8 @@
 
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
+from functools import lru_cache
 
 from coinbench.errors import InputError, unknown
 from coinbench.read.options import UndecidedError
@@ -24,11 +25,18 @@ BARS = {
     "volume": "volume vol volumetraded totalvolume basevolume volumefrom volumen объем 交易量 成交量 出来高 거래량 v",
 }
 BAR = {role: names.split() for role, names in BARS.items()}
+BODY = "fulltext rawcontent text content tweet tweettext tweets body selftext message comment post summary".split()
+TITLE = "title headline".split()
+POST_ID = "id idstr tweetid postid messageid url permalink link".split()
+AUTHOR = "authorid userid username author user screenname".split()
+LIKES = "likecount likescount favoritecount favorites likes nlikes ups upvotes score".split()
+REPOSTS = "retweetcount retweetscount retweets nretweets reposts repostcount shares".split()
 
 _UNITS = re.compile(r"(in)?(usd[tc]?|eur|gbp|jpy|krw|cny|currency|utc|gmt)$")
 
 
-def plain(name: object) -> str:
+@lru_cache(maxsize=4096)
+def plain(name: Hashable) -> str:
     """A name without case, accents, spaces or punctuation."""
     letters = "".join(c for c in unicodedata.normalize("NFKD", str(name)).casefold() if c.isalnum())
     return unicodedata.normalize("NFC", letters)

@@ -1,6 +1,7 @@
 """Reads price bars from any vendor's layout."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Literal
 
@@ -62,16 +63,24 @@ def read_prices(
         cause = f"its bars are {show_interval(own_interval)} long, and cannot be split into {show_interval(interval)}"
         raise InputError(f"{name}: {cause}")
     whole_span = f"{show_time(rows.index[0])} to {show_time(rows.index[-1])}"
-    if interval is None or length(interval) == length(own_interval):
-        rows, interval = on_grid(rows, own_interval, log), own_interval
     _refuse_non_positive(_between(rows, start, stop))
-    bars = _between(resample(rows.drop(columns=PLACE), own_interval, interval, log), start, stop)
+    bars = _between(_evenly_spaced(rows, own_interval, interval, log), start, stop)
+    interval = own_interval if interval is None else interval
     if len(bars) and bars.index[-1] <= pd.Timestamp.now("UTC") < bars.index[-1] + interval:
         bars = bars.iloc[:-1]
         log.dropped["unfinished"] += 1
     if bars.empty:
         raise InputError(f"{name}: no whole bar lies between start and end; the file covers {whole_span}")
     return Prices(bars, interval, log)
+
+
+def _evenly_spaced(rows: pd.DataFrame, own_interval: Interval, wanted: Interval | None, log: ReadLog) -> pd.DataFrame:
+    if wanted is None:
+        return on_grid(rows, own_interval, log).drop(columns=PLACE)
+    if length(wanted) == length(own_interval):
+        with suppress(UndecidedError):
+            return on_grid(rows, own_interval, log).drop(columns=PLACE)
+    return resample(rows.drop(columns=PLACE), own_interval, wanted, log)
 
 
 def _read_file(source: Source, options: PriceOptions, log: ReadLog) -> tuple[pd.DataFrame, str]:

@@ -88,6 +88,12 @@ def _has_time(record: dict[str, Any]) -> bool:
 
 
 def _flat(record: dict[str, Any]) -> dict[str, Any]:
-    """Twitter's API keeps a post's counts one level down."""
-    counts = record.get("public_metrics")
-    return record | counts if isinstance(counts, dict) else record
+    """A record's plain fields. Twitter's API keeps a post's counts one level down."""
+    if isinstance(counts := record.get("public_metrics"), dict):
+        record = record | counts
+    return {key: _encodable(value) for key, value in record.items() if not isinstance(value, dict | list)}
+
+
+def _encodable(value: Any) -> Any:
+    # A post that was cut in the middle of an emoji holds half a surrogate pair, which JSON allows and UTF-8 does not.
+    return value.encode(errors="ignore").decode() if isinstance(value, str) and not value.isascii() else value

@@ -10,6 +10,8 @@ from coinbench.read.stamped import ReadLog, place, without_repeats
 GRID_ORIGIN = pd.Timestamp("1970-01-05", tz="UTC")
 # Covers a feed's jitter, and the hour by which summer time moves a daily bar.
 SLACK_SHARE = 1 / 24
+# An exchange that restarts after maintenance may stamp a few bars off the grid.
+MAX_OUT_OF_STEP = 0.05
 
 
 def on_grid(rows: pd.DataFrame, interval: Interval, log: ReadLog) -> pd.DataFrame:
@@ -24,13 +26,13 @@ def on_grid(rows: pd.DataFrame, interval: Interval, log: ReadLog) -> pd.DataFram
     opens = origin + pd.Index(((rows.index - origin) / interval).to_numpy().round().astype("int64")) * interval
     off = abs(rows.index - opens) > SLACK_SHARE * interval
     # Some vendors end the file with the price at the moment of the export.
-    if off[:-1].any():
+    off[-1] |= opens[-1] == opens[-2] and rows.index[-1] != opens[-1]
+    if off[:-1].mean() > MAX_OUT_OF_STEP:
         row = rows[off].iloc[0]
         cause = f"{show_time(row.name)} is out of step with the {show_interval(interval)} bars around it"
         raise UndecidedError(f"{place(row)}: {cause}, so the bars' length is unclear", "interval", "1d")
-    last_shares_its_bar = opens[-1] == opens[-2] and rows.index[-1] != opens[-1]
-    off[-1] |= last_shares_its_bar
-    return without_repeats(log.keep(rows.set_axis(opens.rename("time").as_unit("us")), ~off, "unfinished"), log, "bar")
+    rows = log.keep(rows.set_axis(opens.rename("time").as_unit("us")), ~off, "unfinished or out of step")
+    return without_repeats(rows, log, "bar")
 
 
 def bar_opens(times: pd.DatetimeIndex, interval: Interval) -> pd.DatetimeIndex:
@@ -43,8 +45,6 @@ def bar_opens(times: pd.DatetimeIndex, interval: Interval) -> pd.DatetimeIndex:
 
 
 def resample(bars: pd.DataFrame, own_interval: Interval, interval: Interval, log: ReadLog) -> pd.DataFrame:
-    if length(own_interval) == length(interval):
-        return bars
     closes = bars.index + own_interval
     # By its close, so that a fine bar that straddles midnight lends nothing to the day before.
     groups = bars.groupby(bar_opens(closes - SLACK_SHARE * min(length(own_interval), DAY), interval))

@@ -31,6 +31,8 @@ def read_table(source: Source, vocabulary: Collection[str], options: ReadOptions
     """The whole of one file."""
     tables, rows = [], 0
     for table in read_chunks(source, vocabulary, options):
+        if table.broken:
+            raise InputError(table.broken[0])
         tables.append(table)
         if (rows := rows + len(table.cells)) > MAX_ROWS:
             raise InputError(f"{table.name}: over {MAX_ROWS:,} rows, which is the limit")

@@ -29,6 +29,10 @@ class ReadLog:
             self.dropped[cause] += count
         return rows[kept]
 
+    def dropped_summary(self) -> str:
+        causes = ", ".join(f"{count:,} ({cause})" for cause, count in self.dropped.items())
+        return causes and f"dropped {causes}"
+
 
 def stamped_rows(
     table: Table, stamps: pd.Series, columns: Sequence[str], options: ReadOptions, log: ReadLog
@@ -41,6 +45,8 @@ def stamped_rows(
     if values.empty:
         raise InputError(f"{table.name}: no numbers in {', '.join(map(repr, columns))}")
     times = read_times(table, stamps[values.index], options, evenly_spaced=True)
+    if times.fault:
+        raise InputError(times.fault)
     if times.utc.isna().any():
         raise InputError(f"{table.place(times.utc.isna().idxmax(), stamps.name)}: the row has values but no time")
     log.assumed_utc |= times.assumed_utc

@@ -1,11 +1,13 @@
 """Rows from any kind of file, each of which remembers where it came from."""
 
-from collections.abc import Hashable
-from dataclasses import dataclass
+from collections import Counter
+from collections.abc import Hashable, Iterable, Iterator
+from dataclasses import dataclass, field, replace
 
 import pandas as pd
 
-CHUNK_ROWS = 20_000
+CHUNK_ROWS = 10_000
+_NUMBERS_PER_FILE = 2**40
 
 
 @dataclass(frozen=True, eq=False)
@@ -16,23 +18,54 @@ class Table:
     unit: str = "line"
     has_header: bool = True
     separator: str | None = None
+    broken: list[str] = field(default_factory=list)
+    """A message for each row that was left out because it does not fit the columns."""
+    later_files: tuple[str, ...] = ()
 
     @property
     def columns(self) -> list[str]:
         return list(self.cells.columns)
 
-    def place(self, number: Hashable, column: Hashable | None = None) -> str:
-        return f"{self.name}, {self.unit} {number}" + ("" if column is None else f", column {column!r}")
+    def place(self, label: int, column: Hashable | None = None) -> str:
+        file, number = divmod(label, _NUMBERS_PER_FILE)
+        row = f"{(self.name, *self.later_files)[file]}, {self.unit} {number}"
+        return row if column is None else f"{row}, column {column!r}"
+
+
+def joined(tables: Iterable[Table]) -> Iterator[Table]:
+    """Joins runs of small tables with one layout, since each table costs time however few its rows."""
+    run: list[Table] = []
+    rows = 0
+    for table in tables:
+        if run and (rows + len(table.cells) > CHUNK_ROWS or _layout(table) != _layout(run[0])):
+            yield _join(run)
+            run, rows = [], 0
+        run.append(table)
+        rows += len(table.cells)
+    if run:
+        yield _join(run)
 
 
 def unique_names(names: list[str]) -> list[str]:
     """Numbers the nameless columns and the repeats, in a way that still matches the plain name."""
     names = [name.strip() or f"Unnamed: {position}" for position, name in enumerate(names)]
-    counts = pd.Series(names).value_counts()
+    counts = Counter(names)
     return [name if counts[name] == 1 else f"{name} ({position + 1})" for position, name in enumerate(names)]
 
 
 def as_text(cells: pd.Series) -> pd.Series:
     """Cells as trimmed text, with "" where a value is missing."""
     text = cells.astype("str").fillna("").str.strip()
-    return text.mask(text.str.fullmatch(r"(?i)[-–—.?]*|#?n/?a|na[nt]|null|none|<na>"), "")  # noqa: RUF001
+    return text.mask(text.str.fullmatch("(?i)[-\u2013\u2014.?]*|#?n/?a|na[nt]|null|none|<na>"), "")
+
+
+def _layout(table: Table) -> object:
+    return set(table.cells.columns), table.unit, table.separator, table.has_header
+
+
+def _join(run: list[Table]) -> Table:
+    cells = pd.concat(
+        [table.cells.set_axis(table.cells.index + at * _NUMBERS_PER_FILE) for at, table in enumerate(run)]
+    )
+    broken = [message for table in run for message in table.broken]
+    return replace(run[0], cells=cells, broken=broken, later_files=tuple(table.name for table in run[1:]))

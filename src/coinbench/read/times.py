@@ -1,5 +1,6 @@
 """Finds a table's time column and reads it as UTC."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -9,8 +10,8 @@ import pyarrow as pa
 from pyarrow import compute
 
 from coinbench.errors import InputError
+from coinbench.intervals import DAY
 from coinbench.read import dates, names, zones
-from coinbench.read.numbers import read_numbers
 from coinbench.read.options import ReadOptions, UndecidedError
 from coinbench.read.table import Table, as_text
 
@@ -31,11 +32,13 @@ _ROUNDED = r"\d[.,]\d{1,7}[eE]\+?\d+"
 @dataclass(frozen=True, eq=False)
 class Times:
     utc: pd.Series
-    """NaT where the cell is empty."""
+    """NaT where the cell is empty or unreadable."""
     assumed_utc: bool
     """Whether some had no zone, and none was set."""
     date_order: str | None = None
     """The order of day and month, where it mattered."""
+    fault: str | None = None
+    """What is wrong with the first unreadable cell."""
 
 
 def time_cells(table: Table, chosen: str | None) -> pd.Series:
@@ -61,25 +64,37 @@ def time_cells(table: Table, chosen: str | None) -> pd.Series:
 
 
 def read_times(table: Table, cells: pd.Series, options: ReadOptions, evenly_spaced: bool) -> Times:
-    """`evenly_spaced` says that the rows are bars or periods, whose spacing can tell day from month."""
-    order = None
+    """`evenly_spaced` says that the rows are bars or periods, whose spacing can tell day from month, not posts."""
+    order = fault = None
+    has_clock = pd.Series(True, cells.index)
     if isinstance(cells.dtype, pd.DatetimeTZDtype):
-        return Times(cells.dt.tz_convert("UTC").dt.as_unit("us"), assumed_utc=False)
-    if pd.api.types.is_datetime64_dtype(cells):
+        clock, zoneless = cells.dt.tz_convert(None).astype(UNIT), ~has_clock
+    elif pd.api.types.is_datetime64_dtype(cells):
         clock, zoneless = cells.astype(UNIT), cells.notna()
     else:
         text = as_text(cells)
         numeric = text.str.fullmatch(rf"{_AS_NUMBER}|\d\.\d{{8,}}[eE]\+?\d+")
         worded = ~numeric & (text != "")
-        clock, zoneless = pd.Series(pd.NaT, cells.index, UNIT), pd.Series(False, cells.index)
+        clock, zoneless = pd.Series(pd.NaT, cells.index, UNIT), ~has_clock
         if numeric.any():
-            clock[numeric], zoneless[numeric] = _from_numbers(table, text[numeric])
+            clock[numeric], zoneless[numeric] = _from_numbers(text[numeric])
         if worded.any():
             clock[worded], zoneless[worded], order = _from_words(table, text[worded], options, evenly_spaced)
-        _refuse(table, text, (text != "") & ~clock.between(EARLIEST, LATEST))
+        clock = clock.where(clock.between(EARLIEST, LATEST))
+        fault, has_clock = _fault(table, text[(text != "") & clock.isna()]), text.str.contains(r"(?i):|\d ?[ap]m|T\d")
+    if not evenly_spaced:
+        clock[_is_day_only(clock, zoneless, has_clock)] += DAY - pd.Timedelta(microseconds=1)
     if options.timezone:
         clock[zoneless] = zones.localise(clock[zoneless], options.timezone, evenly_spaced)
-    return Times(clock.dt.tz_localize("UTC"), bool(zoneless.any()) and not options.timezone, order)
+    assumed_utc = bool((zoneless & clock.notna()).any()) and not options.timezone
+    return Times(clock.dt.tz_localize("UTC"), assumed_utc, order, fault)
+
+
+def _is_day_only(clock: pd.Series, zoneless: pd.Series, has_clock: pd.Series) -> pd.Series:
+    """A post with only a date may be from any hour, so it is known only when that day ends."""
+    midnight = clock == clock.dt.normalize()
+    never_another_hour = midnight.sum() == clock.count() and (zoneless.any() or len(clock) >= 20)
+    return midnight & (never_another_hour | (zoneless & ~has_clock))
 
 
 def _mostly(text: pd.Series, pattern: str, besides: str = "") -> bool:
@@ -90,24 +105,23 @@ def _is_counter(table: Table) -> bool:
     return _mostly(as_text(table.cells.iloc[:200, 0]), r"\d{1,4}")
 
 
-def _refuse(table: Table, text: pd.Series, bad: pd.Series) -> None:
-    if not bad.any():
-        return
-    number = bad.idxmax()
-    place, written = table.place(number, text.name), text[number]
-    if _mostly(text[[number]], _ROUNDED):
-        raise InputError(f"{place}: {written!r} is a time stamp that a spreadsheet has rounded; export it again")
+def _fault(table: Table, unreadable: pd.Series) -> str | None:
+    if unreadable.empty:
+        return None
+    place, written = table.place(unreadable.index[0], unreadable.name), unreadable.iloc[0]
+    if re.fullmatch(_ROUNDED, written):
+        return f"{place}: {written!r} is a time stamp that a spreadsheet has rounded; export it again"
     # In a broken row of posts the cell may hold a post's text or a user's name, which must stay out of logs.
-    shown = repr(written) if len(written) <= 40 and written[0].isdigit() else "the value"
-    raise InputError(f"{place}: {shown} is not a date or time, such as 2024-01-31 or 2024-01-31T15:00:00Z")
+    shown = repr(written) if re.fullmatch(r"[\d\s.,:/+TZ-]{1,40}", written) else "the value"
+    return f"{place}: {shown} is not a date or time, such as 2024-01-31 or 2024-01-31T15:00:00Z"
 
 
-def _from_numbers(table: Table, text: pd.Series) -> tuple[pd.Series, pd.Series]:
+def _from_numbers(text: pd.Series) -> tuple[pd.Series, pd.Series]:
     """Unix time in any unit, a spreadsheet's day number, or digits such as 20240131. Each is told by its size."""
     if text.str.contains("[, ]|\\..*\\.").any():
         text = text.str.replace(r"[, .](\d{3})\b", r"\1", regex=True).where(text.str.len() > 12, text)
         text = text.str.replace(",", ".")
-    number = read_numbers(Table(table.name, text.to_frame(), table.unit), [str(text.name)], ".").iloc[:, 0]
+    number = text.where(text.str.fullmatch(r"\d+\.?\d*([eE]\+?\d+)?")).astype("float64[pyarrow]").astype(float)
     serial = number.between(20_000, 73_000)
     micros = np.select(
         [serial, number < 1e8, number < 1e11, number < 1e14, number < 1e17, number < 1e19],
@@ -140,14 +154,14 @@ def _from_words(
         for name in ("hour", "minute", "second")
     )
     half = (part["half"] + part["bare_half"]).str[:1].str.lower()
-    _refuse(table, text, (hour > np.where(half == "", 24, 12)) | (minute > 59) | (second >= 61))
+    is_clock = (hour <= np.where(half == "", 24, 12)) & (minute < 60) & (second < 61)
     hour = hour.mask(half != "", hour % 12 + 12 * (half == "p"))
     # Rounded down, so that 23:59:59.9999999 stays in its day.
     micros = (hour * 3600 + minute * 60) * 1e6 + np.floor(second * 1e6 + 0.01)
     day, order = _read_dates(table, (part["date"] + part["year"]).rename(text.name), options, evenly_spaced)
-    clock = day + micros.to_numpy().astype("int64").astype("timedelta64[us]")
+    clock = day.where(is_clock) + micros.to_numpy().astype("int64").astype("timedelta64[us]")
 
-    written = part["zone"][part["zone"] != ""].drop_duplicates()
+    written = part["zone"][(part["zone"] != "") & clock.notna()].drop_duplicates()
     for number, zone in written.items():
         shift = zones.offset(zone, options.timezone, day[number].year, table.place(number, text.name))
         clock[part["zone"] == zone] -= shift
@@ -157,9 +171,13 @@ def _from_words(
 def _read_dates(
     table: Table, text: pd.Series, options: ReadOptions, evenly_spaced: bool
 ) -> tuple[pd.Series, str | None]:
+    known = {spelling: dates.readings(spelling) for spelling in text.unique()}
+    unreadable = pd.Series(pd.NaT, text.index, UNIT)
+    text = text[~text.isin([spelling for spelling, reading in known.items() if not reading])]
+    if text.empty:
+        return unreadable, None
     codes, spellings = pd.factorize(text)
-    readings = [dates.readings(spelling) for spelling in spellings]
-    _refuse(table, text, pd.Series(np.array([not reading for reading in readings])[codes], text.index))
+    readings = [known[spelling] for spelling in spellings]
 
     def example(wanted: Sequence[bool]) -> str:
         code = list(wanted).index(True)
@@ -183,7 +201,7 @@ def _read_dates(
         message = f"{example(differing)} could have its day or its month first ({' or '.join(possible)})"
         raise UndecidedError(message, "date_order", order)
     mattered = any(len(set(reading.values())) > 1 or len(reading) < len(dates.ORDERS) for reading in readings)
-    return pd.Series(days[codes], text.index), order if mattered else None
+    return pd.Series(days[codes], text.index).reindex(unreadable.index), order if mattered else None
 
 
 def _is_steady(days: np.ndarray) -> bool:

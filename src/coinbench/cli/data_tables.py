@@ -1,0 +1,62 @@
+"""Prices and daily sentiment, for the terminal."""
+
+import pandas as pd
+from rich.table import Column, Table
+
+from coinbench.cli.tables import figures, stdout, table
+from coinbench.console import plural
+from coinbench.data.spec import DatasetFile
+from coinbench.inspection import gaps, suspicious
+from coinbench.intervals import show_interval, show_time
+from coinbench.read.prices import Prices
+
+EDGE_ROWS = 3
+EDGE_DAYS = 10
+
+
+def print_prices(dataset: DatasetFile, prices: Prices) -> None:
+    bars, spec, holes = prices.bars.dropna(axis=1, how="all"), dataset.spec, gaps(prices)
+    facts = [
+        ("bars", f"{len(bars):,} of {show_interval(prices.interval)}, from {plural(prices.log.rows, 'row')}"),
+        ("range", f"{show_time(bars.index[0])} to {show_time(bars.index[-1])} (opens, in UTC)"),
+        ("gaps", "none" if holes.empty else _describe_gaps(holes)),
+        ("dropped", prices.log.dropped_summary().removeprefix("dropped ") or "nothing"),
+        *(
+            ("suspicious", f"{plural(len(times), 'bar')}, the first at {show_time(times[0])}: {cause}")
+            for cause, times in suspicious(prices).items()
+        ),
+        ("sentiment", ", ".join(spec.sentiment)),
+        ("source", spec.source),
+        ("terms", spec.terms),
+        *(("weakness", weakness) for weakness in spec.weaknesses),
+    ]
+    grid = Table.grid(Column(style="bold"), Column(overflow="fold"), padding=(0, 2))
+    for label, text in facts:
+        if text:
+            grid.add_row(label, text)
+    stdout.print(dataset.name, style="bold")
+    stdout.print(grid, "", _edges(bars, EDGE_ROWS, dict.fromkeys(bars, "{:,.7g}")))
+
+
+def print_days(days: pd.DataFrame) -> None:
+    stdout.print(
+        _edges(days, EDGE_DAYS, {"posts": "{:,.0f}", "score": "{:+.3f}", "positive": "{:.0%}", "negative": "{:.0%}"})
+    )
+    span = (days.index[-1] - days.index[0]).days + 1
+    stdout.print(f"{len(days):,} of {plural(span, 'day')} have posts; --format csv prints them all.")
+
+
+def _describe_gaps(holes: pd.Series) -> str:
+    longest = f"the longest lacks {holes.max():,} from {show_time(holes.idxmax())}"
+    return f"{len(holes):,}, with {plural(holes.sum(), 'bar')} missing; {longest}"
+
+
+def _edges(rows: pd.DataFrame, count: int, formats: dict[str, str]) -> Table:
+    """The first and the last rows."""
+    shown = table(Column("time", no_wrap=True), *figures(*formats))
+    for part in [rows] if len(rows) <= 2 * count else [rows.iloc[:count], rows.iloc[-count:]]:
+        if shown.row_count:
+            shown.add_row("...")
+        for time, row in part.iterrows():
+            shown.add_row(show_time(time), *(template.format(row[name]) for name, template in formats.items()))
+    return shown

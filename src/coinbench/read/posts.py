@@ -1,0 +1,117 @@
+"""Reads posts from any export, some thousands at a time. No text or user's name ever goes into a message."""
+
+import hashlib
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+import pandas as pd
+
+from coinbench.errors import InputError
+from coinbench.read import names
+from coinbench.read.options import ReadOptions, UndecidedError
+from coinbench.read.sources import Source, read_chunks, source_name
+from coinbench.read.stamped import ReadLog
+from coinbench.read.table import Table, as_text, joined
+from coinbench.read.times import Times, read_times, time_cells
+
+# Large scrapes have some broken rows. More than this, and the file is being misread.
+MAX_BROKEN_SHARE = 0.02
+
+
+class PostOptions(ReadOptions):
+    text_column: str | None = None
+
+
+def read_posts(sources: Sequence[Source], options: PostOptions, log: ReadLog) -> Iterator[pd.DataFrame]:
+    """Chunks with the columns `time`, `text`, `engagement`, and `identity`, which a repeated post shares."""
+    broken: list[str] = []
+    for table in _tables(sources, options):
+        log.rows += len(table.cells) + len(table.broken)
+        text = _texts(table, options)
+        try:
+            times = _times(table, options)
+        except UndecidedError as error:
+            if error.key != "date_order" or (order := _date_order(sources, options)) is None:
+                raise
+            options = options.model_copy(update={"date_order": order})
+            times = _times(table, options)
+        log.assumed_utc |= times.assumed_utc
+
+        posts = pd.DataFrame({"time": times.utc, "text": text, "engagement": _engagement(table)})
+        timeless = posts["time"].isna()
+        if count := len(table.broken) + int(timeless.sum()):
+            log.dropped["broken row or no time"] += count
+            broken += table.broken[:1] or [times.fault or f"{table.place(timeless.idxmax())}: the post has no time"]
+            _refuse_if_common(broken[0], log, least_rows=1000)
+        posts = log.keep(posts[~timeless], text[~timeless] != "", "no text, or deleted")
+        yield posts.assign(identity=_identities(posts, _first_filled(table, names.POST_ID + names.AUTHOR)))
+    if not log.rows:
+        raise InputError(f"{source_name(sources[0])}: empty; there are no posts")
+    if broken:
+        _refuse_if_common(broken[0], log, least_rows=0)
+
+
+def _tables(sources: Sequence[Source], options: PostOptions) -> Iterator[Table]:
+    vocabulary = [*names.BODY, *names.TITLE, options.text_column or ""]
+    return joined(table for source in sources for table in read_chunks(source, vocabulary, options))
+
+
+def _times(table: Table, options: PostOptions) -> Times:
+    return read_times(table, time_cells(table, options.time_column), options, evenly_spaced=False)
+
+
+def _date_order(sources: Sequence[Source], options: PostOptions) -> str | None:
+    """Looks through all the posts for dates that show whether the day or the month comes first."""
+    for table in _tables(sources, options):
+        try:
+            if order := _times(table, options).date_order:
+                return order
+        except UndecidedError:
+            continue
+    return None
+
+
+def _refuse_if_common(first_fault: str, log: ReadLog, least_rows: int) -> None:
+    count = log.dropped["broken row or no time"]
+    if count > MAX_BROKEN_SHARE * max(log.rows, least_rows):
+        raise InputError(f"{first_fault} ({count:,} of the {log.rows:,} rows read so far are broken)")
+
+
+def _texts(table: Table, options: PostOptions) -> pd.Series:
+    """A post's body, after its title if it has one."""
+    chosen = [names.plain(column) for column in (options.text_column, options.time_column) if column]
+    if not names.matching(table.columns, [*names.BODY, *names.TITLE, *names.TIME, *chosen]):
+        # What looks like a header may be a post, so it is not shown.
+        raise UndecidedError(f"{table.name}: no header names a text column or a time column", "text_column", "NAME")
+    if options.text_column:
+        return _undeleted(as_text(table.cells[names.named(table.columns, options.text_column, table.name)]))
+    if not names.matching(table.columns, names.BODY + names.TITLE):
+        raise names.absent(table.columns, "text", table.name)
+    title, body = (_undeleted(_first_filled(table, known)) for known in (names.TITLE, names.BODY))
+    return (title + "\n" + body).str.strip()
+
+
+def _undeleted(text: pd.Series) -> pd.Series:
+    return text.mask(text.str.fullmatch(r"(?i)\[ ?(deleted|removed)( by \w+)? ?\]"), "")
+
+
+def _first_filled(table: Table, known: Sequence[str]) -> pd.Series:
+    """In each row, the first of the known columns that has a value: a dump's fields change over the years."""
+    text = pd.Series("", table.cells.index, dtype="str")
+    for column, *_ in names.matching(table.columns, known):
+        if (text == "").any():
+            text = text.mask(text == "", as_text(table.cells[column]))
+    return text
+
+
+def _engagement(table: Table) -> pd.Series:
+    """Likes plus reposts; NaN where the export has neither."""
+    counts = [pd.to_numeric(_first_filled(table, known), errors="coerce") for known in (names.LIKES, names.REPOSTS)]
+    return pd.concat(counts, axis=1).sum(axis=1, min_count=1).astype("float32")
+
+
+def _identities(posts: pd.DataFrame, labels: pd.Series) -> np.ndarray:
+    """The same time, text and id or author. An id alone is not enough, as spreadsheets round them."""
+    keys = posts["time"].astype("int64").astype("str") + "\0" + labels[posts.index] + "\0" + posts["text"]
+    digests = b"".join(hashlib.blake2b(key.encode(), digest_size=8).digest() for key in keys.tolist())
+    return np.frombuffer(digests, dtype=np.uint64)

@@ -1,0 +1,1 @@
+"""Turns posts into sentiment: scores them, and sums the scores up for each bar."""

@@ -1,0 +1,121 @@
+"""Scores a stream of posts on all cores, and caches the scores by the posts' content and the recipe."""
+
+import hashlib
+from collections import Counter, deque
+from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import Future
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import chain, islice
+
+import pandas as pd
+import pyarrow as pa
+from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
+
+from coinbench import settings
+from coinbench.atomic import write_whole
+from coinbench.code_digest import code_digest
+from coinbench.console import notice, plural, stderr
+from coinbench.errors import InputError
+from coinbench.parameters import checked_params
+from coinbench.read.files import open_bytes
+from coinbench.read.posts import PostOptions, read_posts
+from coinbench.read.sources import Source
+from coinbench.read.stamped import ReadLog
+from coinbench.scorer import Scorer
+from coinbench.sentiment.batch import score_batch
+from coinbench.workers import worker_pool
+
+BATCH_POSTS = 2_500
+NOTICE_EVERY_POSTS = 500_000
+
+
+@dataclass(frozen=True, eq=False)
+class ScoredPosts:
+    posts: pd.DataFrame
+    """`time`, `score`, `side` (1, 0 or -1), `engagement` and `cut`, oldest first. No text."""
+    log: ReadLog
+
+    def summary(self) -> str:
+        zero, cut = (self.posts["score"] == 0).mean(), int(self.posts["cut"].sum())
+        dropped = f"; {self.log.dropped_summary()}" if self.log.dropped else ""
+        scored = f"scored {len(self.posts):,} ({zero:.1%} as zero, {cut:,} cut short)"
+        return f"read {plural(self.log.rows, 'post')}{dropped}; {scored}"
+
+
+def score_posts(sources: Sequence[Source], options: PostOptions, scorer: Scorer, name: str, jobs: int) -> ScoredPosts:
+    key = _cache_key(sources, options, scorer)
+    path = settings.cache_folder() / "scores" / f"{key}.parquet"
+    with suppress(OSError, KeyError, pa.ArrowException):
+        posts = pd.read_parquet(path)
+        stored, posts.attrs = posts.attrs, {}
+        return ScoredPosts(posts, ReadLog(stored["rows"], Counter(stored["dropped"]), stored["assumed_utc"]))
+
+    log = ReadLog()
+    posts = pd.concat(_with_progress(_scored(read_posts(sources, options, log), scorer, jobs), name), ignore_index=True)
+    # Sorted fully, so that the order of the file does not even change the rounding of a mean.
+    posts = posts.sort_values(["time", "identity", "engagement"], ascending=[True, True, False], ignore_index=True)
+    posts = log.keep(posts, posts["identity"] != posts["identity"].shift(fill_value=0), "repeated")
+    posts = log.keep(posts, posts["score"].notna(), "too short, or refused by the scorer")
+    if posts.empty:
+        raise InputError(f"{name}: none of the {plural(log.rows, 'post')} can be scored: {log.dropped_summary()}")
+    posts = posts.drop(columns="identity").reset_index(drop=True)
+    if key is not None:
+        cached = posts.copy(deep=False)
+        cached.attrs = vars(log)
+        write_whole(path, cached.to_parquet(), "the cache")
+    return ScoredPosts(posts, log)
+
+
+def _cache_key(sources: Sequence[Source], options: PostOptions, scorer: Scorer) -> str | None:
+    code = code_digest(type(scorer)), code_digest(ScoredPosts)
+    if None in code:
+        return None
+    params = {name: getattr(scorer, name) for name in checked_params(type(scorer), {})}
+    reading = {name: getattr(options, name) for name in PostOptions.model_fields}
+    digest = hashlib.sha256(repr((code, params, reading)).encode())
+    for source in sources:
+        if isinstance(source, pd.DataFrame):
+            digest.update(repr(list(source.columns)).encode())
+            digest.update(pd.util.hash_pandas_object(source.astype("str")).to_numpy().tobytes())
+        else:
+            with open_bytes(source, unpack=False) as stream:
+                digest.update(hashlib.file_digest(stream, "sha256").digest())  # type: ignore[call-overload]
+    return digest.hexdigest()[:32]
+
+
+def _scored(chunks: Iterable[pd.DataFrame], scorer: Scorer, jobs: int) -> Iterator[pd.DataFrame]:
+    batches = (chunk.iloc[at : at + BATCH_POSTS] for chunk in chunks for at in range(0, len(chunk) or 1, BATCH_POSTS))
+    first = list(islice(batches, 3))
+    # Workers take longer to start than a few batches take to score.
+    if len(first) < 3 or jobs == 1:
+        yield from (_joined(batch, score_batch(scorer, batch["text"].tolist())) for batch in chain(first, batches))
+        return
+    pool, pending = worker_pool(jobs), deque[tuple[pd.DataFrame, Future[list[tuple[float, int, bool]]]]]()
+    try:
+        for batch in chain(first, batches):
+            pending.append((batch, pool.submit(score_batch, scorer, batch["text"].tolist())))
+            # Reading stays only a little ahead, so memory does not grow with the file.
+            if len(pending) > 4 * jobs + 4:
+                yield _joined(pending[0][0], pending.popleft()[1].result())
+        yield from (_joined(batch, future.result()) for batch, future in pending)
+    finally:
+        pool.shutdown(kill_workers=True)
+
+
+def _joined(batch: pd.DataFrame, scores: list[tuple[float, int, bool]]) -> pd.DataFrame:
+    types = {"score": "float64", "side": "int8", "cut": "bool"}
+    return batch.drop(columns="text").join(pd.DataFrame(scores, batch.index, list(types)).astype(types))
+
+
+def _with_progress(batches: Iterable[pd.DataFrame], name: str) -> Iterator[pd.DataFrame]:
+    notice(f"Scoring {name}")
+    columns = BarColumn(), TextColumn("{task.completed:,.0f} posts"), TimeElapsedColumn()
+    with Progress(*columns, console=stderr, transient=True, disable=not stderr.is_terminal) as progress:
+        bar, done = progress.add_task("", total=None), 0
+        for batch in batches:
+            if not stderr.is_terminal and (done + len(batch)) // NOTICE_EVERY_POSTS > done // NOTICE_EVERY_POSTS:
+                notice(f"  {done + len(batch):,} posts so far")
+            done += len(batch)
+            progress.update(bar, completed=done)
+            yield batch
