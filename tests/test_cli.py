@@ -3,6 +3,7 @@
 import io
 import json
 import os
+import shlex
 import signal
 import subprocess
 import sys
@@ -11,6 +12,7 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
+import coinbench
 from coinbench import registry
 from helpers import cli, market, write_coin, write_suite
 
@@ -108,3 +110,37 @@ def test_ctrl_c_keeps_the_finished_cells_and_leaves_no_process():
     read = cli("leaderboard")
     assert "1 of 2 cells are done" in read.stderr
     assert "naive" in read.stdout
+
+
+def test_the_flag_that_a_message_names_settles_it_and_the_recorded_command_repeats_the_run():
+    bars, scores = market(correlation=0.8)
+    write_coin("coin", bars, scores)
+    times = scores.index.strftime("%Y-%m-%d 20:00:00 IST")
+    pd.DataFrame({"date": times, "text": ["great" if s > 0 else "awful" for s in scores["score"]]}).to_csv("posts.csv")
+    arguments = ["run", "--prices", "coin.csv", "--posts", "posts.csv", "--sentiment", "coin-scores.csv"]
+    arguments += ["--forecasters", "ridge", "--trials", 0, "--test", "0.3", "--posts-options", "classes=true"]
+
+    asked = cli(*arguments)
+    ran = cli(*arguments, *shlex.split(asked.stderr.rpartition(", or ")[2]))
+
+    assert (asked.returncode, ran.returncode) == (2, 0)
+    assert "vader covers 100% of the training bars and 100% of the test bars" in ran.stderr
+    results = coinbench.load()
+    assert set(results.leaderboard["sentiment"]) == {"none", "vader", "coin-scores"}
+    assert cli(*shlex.split(results.run.record.command)[1:]).stdout == ran.stdout
+
+
+def test_a_look_at_prices_and_posts():
+    Path("prices.csv").write_text("Date;Price\n15.01.2024;2,5\n13.01.2024;1,5\n13.01.2024;1,5\n12.01.2024;1\n")
+    Path("posts.csv").write_text("date,text\n2024-01-01T23:00-05:00,great\n")
+
+    assert cli("data", "show", "prices.csv", "--format", "csv").stdout == (
+        "time,open,high,low,close,volume\n"
+        "2024-01-12T00:00:00Z,,,,1.0,\n2024-01-13T00:00:00Z,,,,1.5,\n2024-01-15T00:00:00Z,,,,2.5,\n"
+    )
+    shown = cli("data", "show", "prices.csv")
+    assert "1 bar missing" in shown.stdout
+    assert "1 (repeated)" in shown.stdout
+    assert "read as UTC" in shown.stderr
+    days = cli("sentiment", "posts.csv", "--format", "csv").stdout
+    assert days == "time,posts,score,positive,negative\n2024-01-02T00:00:00Z,1,0.6249,1.0,0.0\n"

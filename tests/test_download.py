@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from coinbench import InputError
-from coinbench.data.download import fetch
+from coinbench.data import download
 from coinbench.errors import DataUnavailableError
 from helpers import serve
 
@@ -13,8 +13,13 @@ SHA256 = hashlib.sha256(CONTENT).hexdigest()
 ELSEWHERE = "https://example.invalid/owner/my%20prices.csv"
 
 
+def fetch(url, sha256):
+    return download.fetch_pinned({url: sha256})[0]
+
+
 @pytest.fixture
 def site(monkeypatch):
+    monkeypatch.setattr(download, "RETRY_PAUSES", (0, 0))
     Path("site/owner").mkdir(parents=True)
     Path("site/owner/my prices.csv").write_bytes(CONTENT)
     with serve(Path("site").resolve()) as server:

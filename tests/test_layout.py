@@ -10,10 +10,11 @@ import coinbench_forecasters
 
 # Data flows one way: a module imports only from those before it.
 ORDER = [
-    *["errors", "console", "settings", "config", "intervals", "history", "read", "data"],
-    *["forecaster", "registry", "features", "training", "network"],
+    *["errors", "console", "settings", "config", "atomic", "code_digest", "workers", "intervals", "history", "export"],
+    *["parameters", "forecaster", "scorer", "registry", "features", "training", "network"],
+    *["read", "sentiment", "data", "inspection", "own_files"],
     *["suite", "split", "coverage", "plan", "tuning", "audit", "backtest", "executor"],
-    *["metrics", "evaluate", "schedule", "provenance", "store", "results", "export", "track", "progress"],
+    *["metrics", "evaluate", "schedule", "provenance", "store", "results", "track", "progress"],
     *["api", "cli", "__main__", "__init__"],
 ]
 

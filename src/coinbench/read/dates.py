@@ -44,7 +44,7 @@ def _worded(text: str) -> date | None:
         return None
     try:
         # dateutil fills what is missing from its default, so two defaults show a missing year or month.
-        one, other = (parser.parse(text, datetime(2001 + n, 1 + n, 1), ignoretz=True) for n in (0, 1))
+        one, other = (parser.parse(text, default=datetime(2001 + n, 1 + n, 1), ignoretz=True) for n in (0, 1))
     except (ValueError, OverflowError):
         return None
     return one.date() if one == other and one.time() == datetime.min.time() else None

@@ -84,12 +84,14 @@ def _find_header(rows: list[list[str]], vocabulary: Collection[str]) -> tuple[li
 def _stacked_header(rows: list[list[str]], position: int) -> tuple[list[str], int]:
     """yfinance puts the tickers, and the name of the time column, in rows of their own under the header."""
     header, start = rows[position], position + 1
-    if start < len(rows) and names.plain(rows[start][0]) == "ticker":
-        if len(set(rows[start][1:])) > 1:
+    if start < len(rows) and "Ticker" in rows[start]:
+        tickers = [ticker for ticker in rows[start] if ticker not in ("Ticker", "")]
+        if len(set(tickers)) > 1:
             header = [f"{name} ({ticker})" for name, ticker in zip(header, rows[start], strict=False)]
         start += 1
-    if start < len(rows) and names.plain(rows[start][0]) in names.TIME and not any(rows[start][1:]):
-        header, start = [rows[start][0], *header[1:]], start + 1
+    below = [(at, cell) for at, cell in enumerate(rows[start][: len(header)]) if cell] if start < len(rows) else []
+    if len(below) == 1 and names.plain(below[0][1]) in names.TIME:
+        header, start = [dict(below).get(at, name) for at, name in enumerate(header)], start + 1
     return header, start
 
 

@@ -10,7 +10,7 @@ from coinbench.read.options import UndecidedError
 from coinbench.read.table import Table, as_text
 
 _PLAIN = r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?"
-_DECORATION = "(?i)(us|r|c|a)?[$€£¥₹₩₿]|usd[tc]?|eur|gbp|jpy|chf|btc|eth|[\\s'\u2019\u00a0\u202f\u2009]"
+_DECORATION = "(?i)(us|r|c|a)?[$€£¥₹₩₿]|usd[tc]?|eur|gbp|jpy|chf|btc|eth|[\\s'\u2019]"
 _MULTIPLIERS = {"k": 1e3, "m": 1e6, "b": 1e9, "t": 1e12, "%": 0.01}
 
 
@@ -52,6 +52,8 @@ def _undecorated(cells: pd.Series) -> pd.Series:
     text = as_text(cells)
     if _is_plain(text):
         return text
+    if not text.str.isascii().all():
+        text = text.str.normalize("NFKC")
     text = text.str.replace(_DECORATION, "", regex=True).str.replace("[\u2212\u2013]", "-", regex=True)
     return as_text(text.str.replace(r"^\((.+)\)$", r"-\1", regex=True).str.replace(r"^(.*\d)-$", r"-\1", regex=True))
 

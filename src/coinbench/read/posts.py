@@ -14,7 +14,7 @@ from coinbench.read.stamped import ReadLog
 from coinbench.read.table import Table, as_text, joined
 from coinbench.read.times import Times, read_times, time_cells
 
-# Large scrapes have some broken rows. More than this, and the file is being misread.
+# Scrapes have some broken rows, and spreadsheets a row of totals. More than this, and the file is being misread.
 MAX_BROKEN_SHARE = 0.02
 
 
@@ -48,7 +48,7 @@ def read_posts(sources: Sequence[Source], options: PostOptions, log: ReadLog) ->
     if not log.rows:
         raise InputError(f"{source_name(sources[0])}: empty; there are no posts")
     if broken:
-        _refuse_if_common(broken[0], log, least_rows=0)
+        _refuse_if_common(broken[0], log, least_rows=min(100, 5 * log.rows))
 
 
 def _tables(sources: Sequence[Source], options: PostOptions) -> Iterator[Table]:

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import pandas as pd
 
@@ -10,9 +10,10 @@ from coinbench.errors import InputError
 from coinbench.intervals import DAY, MEAN_MONTH, Interval, show_time
 from coinbench.read.numbers import read_numbers
 from coinbench.read.options import ReadOptions
-from coinbench.read.table import Table
+from coinbench.read.table import Table, as_text
 from coinbench.read.times import read_times
 
+FOOTER_ROWS = 10
 PLACE = ["_file", "_number"]
 
 
@@ -39,8 +40,8 @@ def stamped_rows(
 ) -> pd.DataFrame:
     """The numbers of `columns`, indexed by time, with the columns of `PLACE`."""
     log.rows += len(table.cells)
+    table = replace(table, cells=log.keep(table.cells, ~_is_footer(table, stamps), "a note or totals"))
     values = read_numbers(table, columns, options.decimal)
-    # This also leaves out notes, such as a line under the table that names its source.
     values = log.keep(values, values.notna().any(axis=1), "no values")
     if values.empty:
         raise InputError(f"{table.name}: no numbers in {', '.join(map(repr, columns))}")
@@ -55,6 +56,15 @@ def stamped_rows(
         "_number": values.index,
     }
     return values.assign(**places).set_axis(pd.DatetimeIndex(times.utc, name="time"))
+
+
+def _is_footer(table: Table, stamps: pd.Series) -> pd.Series:
+    """Rows under the table: its totals, or a line of words that names its source."""
+    last = table.cells.tail(FOOTER_ROWS).apply(as_text)
+    is_note = ((last != "").sum(axis=1) == 1) & last.sum(axis=1).astype("str").str.contains("[A-Za-z]{3}")
+    totals = r"(?i)(grand |sub)?(totals?|sum|average|avg|mean|summe|gesamt):?"
+    is_total = as_text(stamps.tail(FOOTER_ROWS)).str.fullmatch(totals)
+    return (is_note | is_total).reindex(table.cells.index, fill_value=False)
 
 
 def place(row: pd.Series) -> str:

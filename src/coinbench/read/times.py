@@ -25,7 +25,8 @@ _PARTS = (
     r"\s*(?P<zone>(?:UTC|GMT)?[-+]\d{1,2}(?::?\d\d)?|[a-z]{1,5})?(?P<year> \d{4})?(?: \(.*\)| UTC)?)?$"
 )
 _COMPACT = r"^((?:19|20)\d\d[01]\d[0-3]\d)(?:[T ](\d\d)(\d\d)(\d\d))"
-_AS_NUMBER = r"\d+([.,]\d+)?|\d{1,3}([, .]\d{3}){3,}"
+_GROUP_MARK = "[, .'\u00a0\u202f]"
+_AS_NUMBER = rf"\d+([.,]\d+)?|\d{{1,3}}({_GROUP_MARK}\d{{3}}){{3,}}([.,]0+)?"
 _ROUNDED = r"\d[.,]\d{1,7}[eE]\+?\d+"
 
 
@@ -48,9 +49,9 @@ def time_cells(table: Table, chosen: str | None) -> pd.Series:
     groups = names.matching(table.columns, names.TIME)
     samples = {column: as_text(table.cells[column].head(200)) for group in groups for column in group}
     clocks = [column for column, text in samples.items() if _mostly(text, rf"(?i){_CLOCK}\s*\S*")]
-    dated = [group for group in groups if group[0] not in clocks and (samples[group[0]] != "").any()]
+    dated = [group for group in groups if group[0] not in clocks]
     # A spreadsheet rounds long stamps to 1.67E+12; another column may still hold the time.
-    dated.sort(key=lambda group: _mostly(samples[group[0]], _ROUNDED))
+    dated.sort(key=lambda group: ((samples[group[0]] == "").all(), _mostly(samples[group[0]], _ROUNDED)))
     if dated:
         cells = table.cells[names.only(dated[0], "time", table.name)]
     elif not table.has_header or (table.columns[0].startswith("Unnamed") and not _is_counter(table)):
@@ -118,9 +119,10 @@ def _fault(table: Table, unreadable: pd.Series) -> str | None:
 
 def _from_numbers(text: pd.Series) -> tuple[pd.Series, pd.Series]:
     """Unix time in any unit, a spreadsheet's day number, or digits such as 20240131. Each is told by its size."""
-    if text.str.contains("[, ]|\\..*\\.").any():
-        text = text.str.replace(r"[, .](\d{3})\b", r"\1", regex=True).where(text.str.len() > 12, text)
-        text = text.str.replace(",", ".")
+    if not text.str.isdigit().all():
+        is_grouped = text.str.match(rf"\d{{1,3}}({_GROUP_MARK}\d{{3}}){{3}}")
+        ungrouped = text.str.replace(rf"{_GROUP_MARK}(\d{{3}})", r"\1", regex=True)
+        text = text.mask(is_grouped, ungrouped).str.replace(",", ".")
     number = text.where(text.str.fullmatch(r"\d+\.?\d*([eE]\+?\d+)?")).astype("float64[pyarrow]").astype(float)
     serial = number.between(20_000, 73_000)
     micros = np.select(

@@ -2,6 +2,7 @@
 
 import html
 import re
+import unicodedata
 from collections.abc import Callable
 from functools import cache, lru_cache
 from typing import Any, Literal
@@ -61,7 +62,7 @@ class TextBlob(Scorer):
 
 
 def _unescaped(text: str) -> str:
-    return html.unescape(text).replace("\u2019", "'")
+    return unicodedata.normalize("NFC", html.unescape(text)).replace("\u2019", "'")
 
 
 @cache
