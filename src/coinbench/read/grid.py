@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterable, Iterator
 from itertools import chain, islice
 
 import pandas as pd
+import pyarrow as pa
 
 from coinbench.errors import InputError
 from coinbench.read import names
@@ -44,18 +45,21 @@ def grid_tables(
         raise InputError(f"{name}, {unit} {head[0][0]}: {width:,} columns; the limit is {MAX_COLUMNS:,}")
     columns = unique_names(header) if header else [f"column {position + 1}" for position in range(width)]
 
-    body = (row for row in chain(head[start:], filled) if row[1] != header)
-    while chunk := list(islice(body, CHUNK_ROWS)):
-        fitting, broken = {}, []
-        for number, cells in chunk:
-            if len(cells) == width:
-                fitting[number] = cells
-            elif "".join(cells[width:]).strip():
+    body = chain(head[start:], filled)
+    while True:
+        # One flat list of texts: a list for each row would keep the garbage collector busy.
+        numbers, flat, broken = [], [], []
+        for number, cells in islice(body, CHUNK_ROWS):
+            if len(cells) > width and "".join(cells[width:]).strip():
                 cause = f"{len(cells)} cells where {width} are expected; is a {separator!r} in a value unquoted?"
                 broken.append(f"{name}, {unit} {number}: {cause}")
-            else:
-                fitting[number] = (cells + [""] * width)[:width]
-        frame = pd.DataFrame(list(fitting.values()), pd.Index(fitting, dtype=int), columns, dtype="str")
+            elif cells != header:
+                numbers.append(number)
+                flat += cells if len(cells) == width else (cells + [""] * width)[:width]
+        if not numbers and not broken:
+            return
+        texts = pd.array(pa.array(flat, pa.large_string()), dtype="str")
+        frame = pd.DataFrame({column: texts[at::width] for at, column in enumerate(columns)}, pd.Index(numbers, int))
         yield Table(name, frame, unit, header is not None, separator, broken)
 
 

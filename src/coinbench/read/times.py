@@ -207,7 +207,7 @@ def _read_dates(
 
 
 def _is_steady(days: np.ndarray) -> bool:
-    """Whether dates run one way, with few gaps."""
-    steps = np.diff(days).astype(float)
+    """Whether dates run one way, at most a quarter apart, with few gaps."""
+    steps = np.diff(days) / np.timedelta64(1, "D")
     one_way = bool((steps > 0).all() or (steps < 0).all())
-    return len(steps) > 0 and one_way and np.abs(steps).mean() <= 2 * np.median(np.abs(steps))
+    return len(steps) > 0 and one_way and np.abs(steps).mean() <= 2 * min(np.median(np.abs(steps)), 92)
