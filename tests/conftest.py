@@ -1,10 +1,11 @@
 import subprocess
+from copy import deepcopy
 from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
 
-from coinbench import registry
+from coinbench import local_code, registry
 
 SHARED = Path(__file__).parents[2] / "shared"
 
@@ -36,9 +37,12 @@ def own_folder(tmp_path, monkeypatch):
 
 
 @pytest.fixture(autouse=True)
-def own_registry(monkeypatch):
+def own_registry(own_folder, monkeypatch):
     """What a test registers is forgotten after it."""
-    monkeypatch.setattr(registry, "_registered", {"forecasters": registry.forecasters(), "scorers": registry.scorers()})
+    registry.forecasters()
+    monkeypatch.setattr(registry, "_registry", deepcopy(registry._registry))
+    yield
+    local_code.install({})
 
 
 @pytest.fixture(scope="session")

@@ -1,10 +1,15 @@
 """Made-up markets, and short ways to run the engine on them."""
 
 import json
+import os
+import signal
+import socket
 import subprocess
 import sys
+import textwrap
 import threading
-from contextlib import contextmanager
+import time
+from contextlib import contextmanager, suppress
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
@@ -18,7 +23,10 @@ from coinbench.history import History
 from coinbench.intervals import DAY
 from coinbench.metrics import score
 from coinbench.plan import plan_cells
+from coinbench.results import Results
 from coinbench.schedule import run_cells
+from coinbench.store.folder import Store
+from coinbench.store.records import record_run
 from coinbench.suite import find_suite
 
 
@@ -53,7 +61,7 @@ def write_suite(datasets, params=None, name="suite.toml", **keys):
 
 def small_params():
     """Makes every registered forecaster cheap, by whichever of these parameters it has."""
-    small = {"epochs": 2, "span": 16}
+    small = {"epochs": 2, "span": 16, "trees": 10, "model": "amazon/chronos-bolt-tiny"}
     forecasters = registry.forecasters().items()
     return {name: {key: value for key, value in small.items() if hasattr(cls, key)} for name, cls in forecasters}
 
@@ -76,11 +84,80 @@ def plan(suite_path):
     return {cell.key: cell for cell in plan_cells(find_suite(suite_path, {}))}
 
 
+class Forgetful:
+    def recall(self, cell, task):
+        return None
+
+    def record(self, cell, task, outcome):
+        pass
+
+
 def evaluate_suite(suite_path, executor=None):
     """Each cell's result by (dataset, forecaster, sentiment), without workers, the store or MLflow."""
     suite = find_suite(suite_path, {})
-    finished = run_cells(plan_cells(suite), suite.spec, executor or InlineExecutor(), lambda cell, outcome: None)
+    finished = run_cells(plan_cells(suite), suite.spec, executor or InlineExecutor(), Forgetful(), {})
     return {cell.key: result for cell, result in finished}
+
+
+def stored(suite_path):
+    """The suite's `Results`, through the store but without workers or MLflow."""
+    suite, store = find_suite(suite_path, {}), Store(Path("mlflow").resolve())
+    cells = plan_cells(suite)
+    with store.writing():
+        run = store.start_run(record_run(suite, cells, f"coinbench run {suite_path}"))
+        keys = dict(zip(cells, run.record.cells, strict=True))
+        for cell, result in run_cells(cells, suite.spec, InlineExecutor(), Forgetful(), {}):
+            store.save_result(keys[cell].key, result)
+    return Results(run)
+
+
+def write_plugin(name, body, file=None):
+    """A local plugin: `body` is the inside of its class."""
+    path = Path("forecasters", file or f"{name.replace('-', '_')}.py")
+    path.parent.mkdir(exist_ok=True)
+    head = "import numpy as np\nfrom coinbench import *\nfrom optuna.distributions import *\n\n"
+    path.write_text(
+        f'{head}@register("{name}")\nclass Plugin(Forecaster):\n{textwrap.indent(textwrap.dedent(body), "    ")}'
+    )
+    return path
+
+
+def mlflow_runs(store="mlflow", suite="suite", condition=""):
+    from mlflow import MlflowClient
+
+    from coinbench.track.connection import all_runs, tracking_uri
+
+    client = MlflowClient(tracking_uri(Path(store).resolve()))
+    return client, list(all_runs(client, client.get_experiment_by_name(f"coinbench/{suite}").experiment_id, condition))
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return probe.getsockname()[1]
+
+
+def wait_until(condition, seconds=120):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline, "it did not happen in time"
+        time.sleep(0.05)
+
+
+def is_listening(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
+
+
+@contextmanager
+def running(*arguments, **options):
+    """A Python module in a process group of its own, all of which is killed at the end."""
+    command = [sys.executable, "-P", "-m", *map(str, arguments)]
+    with subprocess.Popen(command, start_new_session=True, text=True, **options) as process:
+        try:
+            yield process
+        finally:
+            with suppress(ProcessLookupError):
+                os.killpg(process.pid, signal.SIGKILL)
 
 
 def skill(result, period="test", step=1):

@@ -30,6 +30,8 @@ def test_run_then_read_the_results():
     assert "=cheap <b>[red]" in ran.stdout
     assert max(map(len, ran.stdout.splitlines())) <= 80
     assert cli("leaderboard").stdout == ran.stdout
+    assert "mood has value" in " ".join(ran.stdout.split())
+    assert Path(cli("report").stdout.strip()).name in ran.stderr
 
     rows = json.loads(cli("leaderboard", "suite", "--format", "json").stdout)
     assert [(row["horizon"], row["rank"]) for row in rows] == [(1, 1), (1, 2), (1, 3), (2, 1), (2, 2), (2, 3)]
@@ -50,7 +52,7 @@ def test_without_the_real_data_a_bare_run_says_so_and_runs_demo(monkeypatch, tmp
     ran = cli("run", "--forecasters", "ridge", "--trials", 0)
     assert ran.returncode == 0
     assert "The real data cannot be had" in ran.stderr
-    assert ran.stdout.count("(simulated data)") == 2
+    assert ran.stdout.count(" (simulated data), 1 bar") == 2
     assert "btc" not in ran.stdout
 
 
@@ -105,7 +107,7 @@ def test_ctrl_c_keeps_the_finished_cells_and_leaves_no_process():
         rest = process.communicate(timeout=60)[1]
 
     assert process.returncode == 130
-    assert "Stopped." in rest
+    assert "the same command" in rest
     assert "Traceback" not in rest
     read = cli("leaderboard")
     assert "1 of 2 cells are done" in read.stderr

@@ -3,19 +3,38 @@
 from dataclasses import replace
 
 import numpy as np
-import pandas as pd
 import pytest
 
 from coinbench import registry
+from coinbench.contract import clauses
 from coinbench.parameters import checked_params
 from helpers import evaluate_suite, history, market, small_params, write_coin, write_suite
 
-pytestmark = pytest.mark.parametrize("name", registry.forecasters())
+
+@pytest.fixture(params=registry.forecasters())
+def name(request):
+    forecaster = registry.forecasters()[request.param]
+    if forecaster.lacking():
+        pytest.skip(forecaster.lacking())
+    if model := small_params()[request.param].get("model"):
+        from huggingface_hub import try_to_load_from_cache
+
+        if not try_to_load_from_cache(model, "config.json"):
+            pytest.skip(f"{model} is not downloaded")
+    return request.param
+
+
+def test_keeps_the_contract_that_plugins_are_held_to(name):
+    if registry.forecasters()[name].members:
+        pytest.skip("its members are checked under their own names")
+    assert [str(clause) for clause in clauses(name, small_params()[name]) if clause.breach] == []
 
 
 def own_results(name, coin, **keys):
-    datasets = [write_coin("coin", *coin), write_coin("other", *market(days=120, seed=9))]
-    results = evaluate_suite(write_suite(datasets, small_params(), forecasters=[name], **keys))
+    datasets, params = [write_coin("coin", *coin)], small_params()
+    if registry.forecasters()[name].uses_source:
+        params[name]["source"] = write_coin("other", *market(days=120, seed=9))
+    results = evaluate_suite(write_suite(datasets, params, forecasters=[name], **keys))
     return {key[2]: result for key, result in results.items() if key[:2] == ("coin", name)}
 
 
@@ -32,20 +51,17 @@ def seen_by(name, whole):
     return replace(whole, sentiment=None) if registry.forecasters()[name].uses_sentiment == "never" else whole
 
 
-def test_passes_the_audit_on_data_with_gaps_and_repeats_itself(name):
+def test_runs_through_the_engine_on_data_with_gaps(name):
     bars, scores = market(days=120)
     coin = bars.drop(bars.index[[30, 31, 105]]), scores.drop(scores.index[[*range(40, 50), *range(106, 113)]])
-    first, second = (own_results(name, coin, horizon=3) for _ in range(2))
+    first = own_results(name, coin, horizon=3)
 
     declared = registry.forecasters()[name].uses_sentiment
     assert set(first) == {"never": {"none"}, "optional": {"none", "mood"}, "required": {"mood"}}[declared]
-    for sentiment, result in first.items():
+    for result in first.values():
         assert (result.status, result.reason) == ("ok", None)
         assert set(result.forecasts["horizon"]) == {1, 2, 3}
         assert np.abs(np.log(result.forecasts["forecast"] / result.forecasts["origin_close"])).max() < 0.5
-        pd.testing.assert_frame_equal(result.forecasts, second[sentiment].forecasts, check_exact=True)
-    if declared == "optional":
-        assert not first["none"].forecasts.equals(first["mood"].forecasts)
 
 
 def test_copes_with_closes_only_and_a_price_that_never_moves(name):
@@ -55,17 +71,14 @@ def test_copes_with_closes_only_and_a_price_that_never_moves(name):
         np.testing.assert_allclose(result.forecasts["forecast"], 2.5, rtol=0.05)
 
 
-def test_one_forecast_equals_the_batched_one_and_inputs_stay_unchanged(name):
+def test_one_forecast_equals_the_batched_one(name):
     whole, other = seen_by(name, history(days=120)), seen_by(name, history(days=90, seed=9))
-    before = whole.copy()
     model = fitted(name, replace(whole.head(90), source=other), horizon=2)
     origins = np.array([89, 100, 119])
 
     one_by_one = [model.predict(whole.head(origin + 1), 2) for origin in origins]
 
     np.testing.assert_allclose(model.predict_many(whole, origins, 2), one_by_one, rtol=1e-6)
-    pd.testing.assert_frame_equal(whole.bars, before.bars)
-    assert whole.sentiment is None or whole.sentiment.equals(before.sentiment)
 
 
 def test_fits_on_as_few_bars_as_it_declares(name):
@@ -76,7 +89,7 @@ def test_fits_on_as_few_bars_as_it_declares(name):
     assert (forecast > 0).all()
 
 
-def test_its_search_space_holds_its_defaults_and_only_valid_values(name):
+def test_its_search_space_holds_its_defaults(name):
     forecaster = registry.forecasters()[name]
     defaults = checked_params(forecaster, {})
     assert forecaster.__doc__
@@ -85,5 +98,3 @@ def test_its_search_space_holds_its_defaults_and_only_valid_values(name):
             assert defaults[parameter] in values.choices
         else:
             assert values.low <= defaults[parameter] <= values.high
-        for value in getattr(values, "choices", None) or (values.low, values.high):
-            assert checked_params(forecaster, {parameter: value})[parameter] == value

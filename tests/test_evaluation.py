@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from optuna.distributions import FloatDistribution, IntDistribution
+from optuna.distributions import CategoricalDistribution, FloatDistribution, IntDistribution
 
 from coinbench import Forecaster, register
 from coinbench.metrics import forecast_table, score
@@ -59,6 +59,14 @@ def test_trials_see_nothing_of_the_test_period():
     assert result.period("validation")["target"].max() == result.period("test")["origin"].min()
 
 
+@pytest.mark.parametrize(
+    "values", [CategoricalDistribution([0.9, 1.0]), FloatDistribution(1.1, 1.2), IntDistribution(2, 3)]
+)
+def test_defaults_outside_the_search_space_are_still_the_first_trial(values):
+    result = evaluated(type("Outside", (Scaled,), {"search_space": {"factor": values}}), trials=4)
+    assert (result.status, result.trials[0].params, len(result.trials)) == ("ok", {"factor": 1.05}, 4)
+
+
 def test_a_fixed_parameter_leaves_the_search_space():
     result = evaluated(Scaled, {"factor": 2.0}, trials=3)
     assert all(set(trial.params) == {"spare"} for trial in result.trials)
@@ -107,7 +115,7 @@ def test_a_forecaster_that_writes_into_its_history_harms_nobody():
             history.bars.iloc[:] = 1.0
             return np.ones((len(origins), horizon))
 
-    np.testing.assert_allclose(evaluated(Vandal).forecasts["actual"], market()[0]["close"][160:])
+    np.testing.assert_allclose(evaluated(Vandal).period("test")["actual"], market()[0]["close"][160:])
 
 
 def test_a_refit_serves_the_origins_up_to_the_next():
@@ -118,20 +126,27 @@ def test_a_refit_serves_the_origins_up_to_the_next():
         def predict(self, history, horizon):
             return np.full(horizon, self.bars)
 
-    forecasts = evaluated(Remembers, refit_every=15).forecasts["forecast"]
+    forecasts = evaluated(Remembers, refit_every=15).period("test")["forecast"]
     assert forecasts.tolist() == [160] * 15 + [175] * 15 + [190] * 10
 
 
 def test_the_ensemble_is_the_mean_of_its_members_seed_by_seed_and_fits_nothing():
     executor = InlineExecutor()
     suite = write_suite([write_coin("coin", *market())], small_params(), forecasters=["ensemble"], seeds=2)
-    results = {key[1:]: result.forecasts["forecast"] for key, result in evaluate_suite(suite, executor).items()}
+    results = {key[1:]: result.period("test")["forecast"] for key, result in evaluate_suite(suite, executor).items()}
 
     emd = results["emd-lstm", "none"]
     assert results["ensemble", "none"].equals((emd + results["stacked-lstm", "none"]) / 2)
     assert results["ensemble", "mood"].equals((emd + results["sslstm", "mood"]) / 2)
     assert len(executor.ran) == 1 + 3 * 2
     assert (emd[:40].to_numpy() != emd[40:].to_numpy()).all()
+
+
+def test_a_suite_can_give_the_ensemble_other_members():
+    params = {"pair": {"forecaster": "ensemble", "members": ["naive", "ridge"]}}
+    results = evaluate_suite(write_suite([write_coin("coin", *market())], params, forecasters=["pair"]))
+    forecasts = {key[1:]: result.forecasts["forecast"] for key, result in results.items()}
+    assert forecasts["pair", "mood"].equals((forecasts["naive", "none"] + forecasts["ridge", "mood"]) / 2)
 
 
 def test_an_ensemble_fails_with_its_member():
@@ -155,7 +170,7 @@ def test_the_split_counts_observed_bars_and_only_those_are_targets(missing, hori
     whole.observed.iloc[list(missing)] = False
 
     split = split_history(whole, percent / 100, horizon, "coin")
-    table = forecast_table(whole, split.test_origins, np.ones((len(split.test_origins), horizon)))
+    table = forecast_table(whole, split.test_origins, np.ones((len(split.test_origins), horizon, 1)))
 
     assert whole.observed[: split.training].sum() == (100 - len(missing)) * (100 - percent) // 100
     assert split.test_origins[0] == split.training - 1

@@ -9,14 +9,14 @@ import coinbench
 import coinbench_forecasters
 
 # Data flows one way: a module imports only from those before it.
-ORDER = [
-    *["errors", "console", "settings", "config", "atomic", "code_digest", "workers", "intervals", "history", "export"],
-    *["parameters", "forecaster", "scorer", "registry", "features", "training", "network"],
-    *["read", "sentiment", "data", "inspection", "own_files"],
-    *["suite", "split", "coverage", "plan", "tuning", "audit", "backtest", "executor"],
-    *["metrics", "evaluate", "schedule", "provenance", "store", "results", "track", "progress"],
-    *["api", "cli", "__main__", "__init__"],
-]
+ORDER = """
+    errors console settings config atomic digest local_code code_digest workers intervals history export
+    parameters forecaster scorer registry features training network adapters scaffold
+    read sentiment data inspection own_files
+    suite split coverage plan tuning audit plugin_state task backtest contract provenance executor cluster
+    metrics evaluate schedule store judge show results fitted_model track outlook progress execute
+    api cli __main__ __init__
+""".split()  # noqa: SIM905
 
 
 def engine_imports(path):
@@ -40,6 +40,6 @@ def test_built_in_forecasters_use_only_the_public_api():
 def test_planning_loads_none_of_the_heavy_libraries():
     script = (
         "import sys, coinbench.api, coinbench.plan as p, coinbench.suite as s; p.plan_cells(s.find_suite('demo', {}));"
-        "print({'torch', 'darts', 'mlflow', 'sklearn', 'PyEMD'} & set(sys.modules))"
+        "print({'torch', 'darts', 'mlflow', 'sklearn', 'PyEMD', 'statsmodels', 'matplotlib'} & set(sys.modules))"
     )
     assert subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stdout == "set()\n"

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from coinbench import Forecaster, register, registry
 from coinbench.audit import alter_after
-from helpers import evaluate_suite, history, market, small_params, write_coin, write_suite
+from helpers import InlineExecutor, evaluate_suite, history, market, small_params, write_coin, write_suite
 
 
 def test_changing_the_future_of_both_coins_changes_no_earlier_forecast():
@@ -30,31 +30,28 @@ def test_changing_the_future_of_both_coins_changes_no_earlier_forecast():
     before, after = forecasts(1), forecasts(100)
 
     earlier = before.index.get_level_values("origin") < changed_from
-    assert set(before[earlier].index.get_level_values(1)) == set(registry.forecasters())
+    assert set(before[earlier].index.get_level_values(1)) == {
+        name for name, own in registry.forecasters().items() if own.listed_by_default
+    }
     pd.testing.assert_series_equal(before[earlier], after[earlier], check_exact=True)
     assert (before[~earlier] != after[~earlier]).all()
 
 
 def test_every_fit_sees_both_coins_only_up_to_its_first_origin():
-    seen = []
-
-    @register("spy")
-    class Spy(registry.forecasters()["naive"]):
-        uses_source = True
-
-        def fit(self, history, horizon):
-            seen.append((history.close_time(-1), history.source.close_time(-1), len(history)))
-
+    register("spy")(type("Spy", (registry.forecasters()["naive"],), {"uses_source": True}))
+    executor = InlineExecutor()
     hours = pd.date_range(end="2023-12-31", periods=5000, freq="h")
     pd.DataFrame({"close": 1.0}, hours).to_csv("hourly.csv", index_label="time")
     Path("hourly.toml").write_text('prices = "hourly.csv"')
     params = {"spy": {"source": "hourly.toml"}}
     evaluate_suite(
-        write_suite([write_coin("coin", market(days=100)[0])], params, forecasters=["spy"], trials=1, refit_every=8)
+        write_suite([write_coin("coin", market(days=100)[0])], params, forecasters=["spy"], trials=1, refit_every=8),
+        executor,
     )
 
-    assert [bars for *_, bars in seen] == [64, 80, 88, 96]
-    assert all(own == other for own, other, _ in seen)
+    pasts = [task.past for task in executor.ran if task.forecaster.uses_source]
+    assert list(map(len, pasts)) == [64, 80, 88, 96]
+    assert all(past.close_time(-1) == past.source.close_time(-1) for past in pasts)
 
 
 def close(history):
@@ -105,6 +102,64 @@ def test_the_audit_marks_a_leak_and_keeps_its_forecasts(leak):
 )
 def test_the_audit_passes_an_honest_forecaster_even_a_random_one(rule):
     assert result_of(rule).status == "ok"
+
+
+def status_of(forecaster):
+    register("mine")(forecaster)
+    suite = write_suite([write_coin("coin", market()[0])], forecasters=["mine"], seeds=2)
+    return evaluate_suite(suite)["coin", "mine", "none"].status
+
+
+REMEMBERED = {}
+
+
+@pytest.mark.parametrize("place", ["instance", "class", "new class attribute", "module", "closure", "default"])
+def test_a_leak_is_marked_wherever_the_plugin_caches_what_it_saw(place):
+    enclosed = {}
+
+    class Caching(Forecaster):
+        shared = {}
+
+        def predict_many(self, history, origins, horizon, default={}):  # noqa: B006
+            if not hasattr(type(self), "late"):
+                type(self).late = {}
+            caches = {"instance": vars(self), "class": self.shared, "new class attribute": self.late}
+            cache = (caches | {"module": REMEMBERED, "closure": enclosed, "default": default})[place]
+            return cache.setdefault(len(history), close(history).shift(-1).ffill()).to_numpy()[origins, None]
+
+    assert status_of(Caching) == "leaked"
+
+
+def test_a_leak_across_the_batch_of_origins_is_marked():
+    class Smoothing(Forecaster):
+        def predict_many(self, history, origins, horizon):
+            closes = close(history).iloc[origins]
+            return closes.rolling(15, center=True).mean().fillna(closes).to_numpy()[:, None]
+
+    assert status_of(Smoothing) == "leaked"
+
+
+MODULE_GENERATOR = np.random.default_rng(1)
+
+
+@pytest.mark.parametrize("generator", ["seeded", "unseeded", "module"])
+@pytest.mark.parametrize("leaks", [False, True])
+def test_sampling_is_no_leak_and_hides_none(generator, leaks):
+    class Sampling(Forecaster):
+        def predict_many(self, history, origins, horizon):
+            seeded, unseeded = np.random.default_rng(self.seed), np.random.default_rng()
+            noise = {"seeded": seeded, "unseeded": unseeded, "module": MODULE_GENERATOR}[generator].normal
+            return close(history).to_numpy()[origins + leaks, None] * np.exp(noise(0, 0.005, (len(origins), 1)))
+
+    assert status_of(Sampling) == ("leaked" if leaks else "ok")
+
+
+def test_quantiles_are_audited_too():
+    class Peeking(registry.forecasters()["naive"]):
+        def predict_quantiles(self, history, origins, horizon, levels):
+            return close(history).to_numpy()[origins + 1, None, None] * (0.95 + levels / 10)
+
+    assert status_of(Peeking) == "leaked"
 
 
 def test_whole_series_emd_leaks_and_so_does_an_ensemble_on_it():

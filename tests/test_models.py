@@ -25,10 +25,16 @@ def test_arimas_single_pass_equals_darts_forecast_from_each_origin(order, with_s
 
     for origin, fast in zip(origins, model.predict_many(whole, origins, 3), strict=True):
         known = whole.head(origin + 1)
-        covariates = TimeSeries.from_values(model.regressors(known)) if with_sentiment else None
-        levels = model.model.predict(3, TimeSeries.from_values(model.levels(known)), future_covariates=covariates)
+        covariates = TimeSeries.from_values(model.regressors(known, 3)) if with_sentiment else None
+        levels = model.models[3].predict(3, TimeSeries.from_values(model.levels(known)), future_covariates=covariates)
         plain = model.first_close * np.exp(levels.values().ravel() * model.features.return_scale)
-        np.testing.assert_allclose(fast, plain, rtol=1e-9)
+        steps = slice(2 if with_sentiment else 0, None)
+        np.testing.assert_allclose(fast[steps], plain[steps], rtol=1e-9)
+
+
+def test_a_longer_horizon_does_not_blind_arimax_to_the_next_bar():
+    suite = write_suite([write_coin("coin", *market(days=400, correlation=0.8))], forecasters=["arima"], horizon=3)
+    assert skill(evaluate_suite(suite)["coin", "arima", "mood"], step=1) > 0.25
 
 
 def test_sentiment_that_mirrors_the_same_days_return_gives_no_skill():
@@ -103,4 +109,5 @@ def test_a_network_trains_on_cuda_where_there_is_one():
         pytest.skip("there is no CUDA device")
     model = Lstm(epochs=1)
     model.fit(history(), 1)
+    model.predict(history(), 1)
     assert {parameter.device.type for parameter in model.network.parameters()} == {"cuda"}

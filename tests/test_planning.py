@@ -2,6 +2,7 @@ import re
 from pathlib import Path
 
 import pytest
+from optuna.distributions import IntDistribution
 
 from coinbench import Forecaster, InputError, register, registry
 from coinbench.settings import named_files
@@ -25,6 +26,18 @@ def test_naive_twins_and_members_join_the_board_unasked(coin):
     ]
 
 
+def test_a_twin_has_the_same_fixed_parameters(coin):
+    cells = plan(write_suite([coin], {"sslstm": {"epochs": 3}}, forecasters=["sslstm", "stacked-lstm"]))
+    twin = cells["coin", cells["coin", "sslstm", "mood"].twin, "none"].entrant
+    assert (twin.name, twin.fixed) == ("stacked-lstm", {"epochs": 3})
+    assert cells["coin", "stacked-lstm", "none"].entrant.fixed == {}
+
+
+def test_transfer_learns_from_another_coin_not_from_a_copy_of_its_own(coin):
+    datasets = [coin, write_coin("copy", market()[0] * 2), write_coin("other", *market(seed=1))]
+    assert plan(write_suite(datasets))["coin", "transfer-transformer", "none"].source.name == "other"
+
+
 def test_one_forecaster_can_run_under_several_labels(coin):
     params = {"wide": {"forecaster": "lstm", "hidden": 256}, "lstm": {"hidden": 8}}
     cells = plan(write_suite([coin], params, forecasters=["lstm", "wide"]))
@@ -34,7 +47,7 @@ def test_one_forecaster_can_run_under_several_labels(coin):
 def test_a_suite_needs_only_its_datasets_and_its_paths_are_relative_to_it(coin):
     Path("suites").mkdir()
     Path("suites/plain.toml").write_text('datasets = ["../coin.toml"]')
-    assert {key[1] for key in plan("suites/plain.toml")} == set(registry.forecasters())
+    assert {key[1] for key in plan("suites/plain.toml")} == set(registry.forecasters()) - {"chronos"}
 
 
 @pytest.mark.parametrize("name", named_files("benchmarks"))
@@ -72,7 +85,7 @@ def test_a_forecaster_that_needs_sentiment_says_why_it_did_not_run():
 @pytest.mark.parametrize(
     ("other", "reason"),
     [
-        (None, "needs another dataset"),
+        (None, "needs a dataset of another coin"),
         (lambda bars, scores: (bars,), "has no sentiment named 'mood'"),
         (lambda bars, scores: (bars, scores.add_prefix("x")), "has other columns"),
         (lambda bars, scores: (bars, scores[150:]), "under half of the bars"),
@@ -99,6 +112,9 @@ def test_transfer_is_skipped_without_a_fit_source(coin, other, reason):
         ("[params.lsmt]\nhidden = 3", "params.lsmt: unknown forecaster 'lsmt'; did you mean 'lstm'?"),
         ('[params.naive]\nforecaster = "lstm"', "'naive' is a forecaster's name"),
         ('[params.transfer-transformer]\nsource = "eth-dialy"', "did you mean 'eth-daily'?"),
+        ("[params.ridge]\nwindow = true", "window: should be a number"),
+        ('[params.ensemble]\nmembers = ["ensemble"]', "ensemble is among its own members"),
+        ('[params.ensemble]\nmembers = ["lstn"]', "ensemble builds on an unknown forecaster 'lstn'"),
         ("horizon = ", "not valid TOML"),
     ],
 )
@@ -145,8 +161,9 @@ def test_too_few_bars_are_refused(days, keys, message):
 @pytest.mark.parametrize(
     ("name", "body", "message"),
     [
-        ("lstm", {}, "the name 'lstm' is taken by coinbench_forecasters"),
-        ("mine", {"search_space": {"depth": None}}, "unknown parameter 'depth'"),
+        ("lstm", {}, "the name 'lstm' is taken by Lstm .built in."),
+        ("mine", {"search_space": {"depth": IntDistribution(1, 2)}}, "unknown parameter 'depth'"),
+        ("mine", {"search_space": {"depth": (1, 2)}}, "should be an Optuna distribution"),
         ("mine", {"uses_sentiment": True}, "choose from never, optional, required"),
     ],
 )

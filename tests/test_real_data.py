@@ -21,16 +21,18 @@ pytestmark = pytest.mark.usefixtures("real_data")
     ],
 )
 def test_naive_equals_the_reference_values(dataset, test, first_target, targets, rmse, mae):
-    forecasts = evaluate_suite(write_suite([dataset], forecasters=[], test=test))[dataset, "naive", "none"].forecasts
+    forecasts = evaluate_suite(write_suite([dataset], forecasters=[], test=test))[dataset, "naive", "none"].period(
+        "test"
+    )
     assert forecasts["target"][0] == pd.Timestamp(first_target, tz="UTC")
     assert score(forecasts).loc[1, ["targets", "rmse", "mae"]].tolist() == pytest.approx([targets, rmse, mae], abs=5e-5)
 
 
 def test_naive_equals_the_reference_on_investing_com():
     bars = coinbench.read_prices("btc-investing", end="2022-01-06")
-    forecasts = evaluate_suite(write_suite([write_coin("coin", bars)], forecasters=[]))[
-        "coin", "naive", "none"
-    ].forecasts
+    forecasts = evaluate_suite(write_suite([write_coin("coin", bars)], forecasters=[]))["coin", "naive", "none"].period(
+        "test"
+    )
     assert forecasts["target"][0] == pd.Timestamp("2021-10-24", tz="UTC")
     assert score(forecasts).loc[1, ["targets", "rmse", "mae"]].tolist() == pytest.approx([75, 1758.2887, 1332.1227])
 

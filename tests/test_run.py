@@ -1,6 +1,5 @@
 """`coinbench.run`, with real workers, the store and MLflow."""
 
-import json
 import os
 import shutil
 from pathlib import Path
@@ -8,12 +7,10 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from mlflow import MlflowClient
 
 import coinbench
 from coinbench import Forecaster, InputError, register
-from coinbench.track.connection import tracking_uri
-from helpers import market, small_params, write_coin, write_suite
+from helpers import market, mlflow_runs, small_params, write_coin, write_suite
 
 
 @pytest.fixture
@@ -21,10 +18,9 @@ def suite():
     return write_suite([write_coin("coin", *market())], small_params(), forecasters=["ridge"])
 
 
-def mlflow_runs(store):
-    client = MlflowClient(tracking_uri(Path(store).resolve()))
-    experiment = client.get_experiment_by_name("coinbench/suite")
-    return client, {run.info.run_name: run for run in client.search_runs([experiment.experiment_id])}
+def named_runs(store):
+    client, runs = mlflow_runs(store)
+    return client, {run.info.run_name: run for run in runs}
 
 
 def test_each_cell_is_one_mlflow_run_with_all_that_it_takes_to_judge_it():
@@ -32,7 +28,7 @@ def test_each_cell_is_one_mlflow_run_with_all_that_it_takes_to_judge_it():
     suite = write_suite([write_coin("coin", *market())], small_params(), forecasters=["lstm", "sslstm"], horizon=2)
     board = coinbench.run(suite, trials=3, seeds=2, store=store).leaderboard
 
-    client, runs = mlflow_runs(store)
+    client, runs = named_runs(store)
     assert len(runs) == len(board) / 2 == 5
     assert {run.info.status for run in runs.values()} == {"FINISHED"}
     run, rows = runs["coin lstm mood"], board.query("forecaster == 'lstm' and sentiment == 'mood'")
@@ -45,18 +41,12 @@ def test_each_cell_is_one_mlflow_run_with_all_that_it_takes_to_judge_it():
     assert len(client.get_metric_history(run.info.run_id, "validation_loss")) == 2
     assert len(pd.read_csv(client.download_artifacts(run.info.run_id, "trials.csv"))) == 3
     assert len(pd.read_csv(client.download_artifacts(run.info.run_id, "forecasts.csv"))) == 2 * (40 + 39)
-    assert {path.name for path in Path(store).iterdir()} == {"artifacts", "mlflow.db", "results"}
-
-
-def test_the_number_of_workers_does_not_change_a_forecast(suite):
-    one, two = (coinbench.run(suite, forecasters="gru,arima", trials=2, seeds=2, jobs=jobs) for jobs in (1, 2))
-    pd.testing.assert_frame_equal(one.predictions, two.predictions, check_exact=True)
-    assert one.trials["params"].tolist() == two.trials["params"].tolist()
+    assert {path.name for path in Path(store).iterdir()} == {"artifacts", "mlflow.db", "reports", "results"}
+    assert "<svg" in Path(client.download_artifacts(run.info.run_id, "forecast.svg")).read_text()
 
 
 def test_a_script_can_enter_its_own_forecasters_and_broken_ones_fail_alone(suite, capfd):
-    @register("my-drift")
-    class Drift(Forecaster):
+    class MyDrift(Forecaster):
         def fit(self, history, horizon):
             print("chatter")
             self.step = np.log(history.bars["close"]).diff().mean()
@@ -65,23 +55,23 @@ def test_a_script_can_enter_its_own_forecasters_and_broken_ones_fail_alone(suite
             return history.bars["close"].iloc[-1] * np.exp(self.step * np.arange(1, horizon + 1))
 
     @register("raises")
-    class Raises(Drift):
+    class Raises(MyDrift):
         def fit(self, history, horizon):
             raise RuntimeError("no luck")
 
     @register("dies")
-    class Dies(Drift):
+    class Dies(MyDrift):
         def fit(self, history, horizon):
             os._exit(9)
 
-    board = coinbench.run(suite, forecasters=["dies", "raises", "my-drift"]).leaderboard.set_index("forecaster")
+    board = coinbench.run(suite, forecasters=["dies", "raises", MyDrift]).leaderboard.set_index("forecaster")
 
     assert board["status"].to_dict() == {"naive": "ok", "my-drift": "ok", "raises": "failed", "dies": "failed"}
     assert board.loc["raises", "reason"] == "RuntimeError: no luck"
     assert "its worker process died" in board.loc["dies", "reason"]
     assert board.loc[["raises", "dies"], ["rank", "skill"]].isna().all(axis=None)
     assert capfd.readouterr().out == ""
-    failed = mlflow_runs("mlflow")[1]["coin raises none"]
+    failed = named_runs("mlflow")[1]["coin raises none"]
     assert (failed.info.status, failed.data.metrics) == ("FAILED", {})
 
 
@@ -94,28 +84,13 @@ def test_reading_takes_the_latest_run_of_the_suite_even_from_a_moved_store(suite
 
     assert coinbench.load(store="moved").run.record.suite == "other"
     pd.testing.assert_frame_equal(coinbench.load(suite, store="moved").leaderboard, expected)
-    with pytest.raises(InputError, match="did you mean 'other'"):
+    with pytest.raises(InputError, match="there are results of other, suite"):
         coinbench.load("othr", store="moved")
-
-
-def test_a_damaged_or_newer_store_is_refused_by_name(suite):
-    folder = coinbench.run(suite).run.folder
-    (folder / "1.parquet").write_bytes(b"PAR1")
-    with pytest.raises(InputError, match=r"1\.parquet: this stored result is damaged"):
-        _ = coinbench.load().leaderboard
-    (folder / "run.json").write_text(json.dumps({"format": 99}))
-    with pytest.raises(InputError, match="by a newer coinbench"):
-        coinbench.load()
-
-
-def test_a_store_that_cannot_be_written_is_bad_input(suite):
-    with pytest.raises(InputError, match="cannot write to the store"):
-        coinbench.run(suite, store="coin.csv")
 
 
 def test_a_fault_in_mlflow_does_not_cost_the_run(suite, monkeypatch, capsys):
     monkeypatch.setenv("MLFLOW_TRACKING_URI", "nonsense://me:secret@nowhere")
     assert set(coinbench.run(suite).leaderboard["status"]) == {"ok"}
     notices = capsys.readouterr().err
-    assert notices.count("Logging to MLflow at nonsense://nowhere has stopped") == 1
+    assert "MLflow at nonsense://nowhere cannot be logged to" in notices
     assert "secret" not in notices

@@ -4,49 +4,47 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from coinbench.api import run
-    from coinbench.errors import InputError
-    from coinbench.features import Features, future_returns
-    from coinbench.forecaster import Forecaster
-    from coinbench.history import History
-    from coinbench.inspection import read_prices, score_posts
-    from coinbench.network import NetworkForecaster
-    from coinbench.registry import register
-    from coinbench.results import Results, load
-    from coinbench.scorer import Scorer
-
-__all__ = [
-    "Features",
-    "Forecaster",
-    "History",
-    "InputError",
-    "NetworkForecaster",
-    "Results",
-    "Scorer",
-    "future_returns",
-    "load",
-    "read_prices",
-    "register",
-    "run",
-    "score_posts",
-]
+    from coinbench.adapters import DartsForecaster as DartsForecaster
+    from coinbench.adapters import SklearnForecaster as SklearnForecaster
+    from coinbench.api import run as run
+    from coinbench.contract import ContractError as ContractError
+    from coinbench.contract import check as check
+    from coinbench.errors import InputError as InputError
+    from coinbench.features import Features as Features
+    from coinbench.features import future_returns as future_returns
+    from coinbench.forecaster import Forecaster as Forecaster
+    from coinbench.history import History as History
+    from coinbench.inspection import read_prices as read_prices
+    from coinbench.inspection import score_posts as score_posts
+    from coinbench.network import NetworkForecaster as NetworkForecaster
+    from coinbench.outlook import forecast as forecast
+    from coinbench.registry import register as register
+    from coinbench.results import Results as Results
+    from coinbench.results import load as load
+    from coinbench.scorer import Scorer as Scorer
+    from coinbench.settings import offline as offline
 
 # Imported on first use, so that `--help` and the workers pay only for what they need.
-_MODULES = {
-    "Features": "features",
-    "Forecaster": "forecaster",
-    "History": "history",
-    "InputError": "errors",
-    "NetworkForecaster": "network",
-    "Results": "results",
-    "Scorer": "scorer",
-    "future_returns": "features",
-    "load": "results",
-    "read_prices": "inspection",
-    "register": "registry",
-    "run": "api",
-    "score_posts": "inspection",
+_NAMES = {
+    "adapters": ["DartsForecaster", "SklearnForecaster"],
+    "api": ["run"],
+    "contract": ["ContractError", "check"],
+    "errors": ["InputError"],
+    "features": ["Features", "future_returns"],
+    "forecaster": ["Forecaster"],
+    "history": ["History"],
+    "inspection": ["read_prices", "score_posts"],
+    "network": ["NetworkForecaster"],
+    "outlook": ["forecast"],
+    "registry": ["register"],
+    "results": ["Results", "load"],
+    "scorer": ["Scorer"],
+    "settings": ["offline"],
 }
+_MODULES = {name: module for module, names in _NAMES.items() for name in names}
+
+if not TYPE_CHECKING:
+    __all__ = sorted(_MODULES)
 
 
 def __getattr__(name: str) -> Any:

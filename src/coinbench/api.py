@@ -1,25 +1,26 @@
 """`coinbench.run`: the whole path from a suite to its stored, tracked results."""
 
 import shlex
-import time
 from collections.abc import Mapping, Sequence
 from contextlib import closing
-from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
 from coinbench import settings
+from coinbench.cluster import DaskExecutor
 from coinbench.console import notice
 from coinbench.data.spec import DatasetFile
 from coinbench.errors import DataUnavailableError, InputError
-from coinbench.executor import LocalExecutor
+from coinbench.execute import execute
+from coinbench.executor import Executor, LocalExecutor
+from coinbench.forecaster import Forecaster
+from coinbench.intervals import length
 from coinbench.own_files import Data, OwnFiles
 from coinbench.plan import Cell, plan_cells
-from coinbench.progress import RunProgress, announce, show_duration
+from coinbench.registry import name_of
 from coinbench.results import Results
-from coinbench.schedule import run_cells
-from coinbench.store import start_run
+from coinbench.store.folder import Store
 from coinbench.suite import DEFAULT_SUITE, FALLBACK_SUITE, Suite, find_suite
 from coinbench.workers import available_cores
 
@@ -29,7 +30,7 @@ MAX_JOBS = 1024
 def run(
     suite: settings.PathLike | None = None,
     *,
-    forecasters: str | Sequence[str] | None = None,
+    forecasters: str | Sequence[str | type[Forecaster]] | None = None,
     trials: int | None = None,
     seeds: int | None = None,
     horizon: int | None = None,
@@ -42,7 +43,10 @@ def run(
     prices_options: Mapping[str, Any] | None = None,
     posts_options: Mapping[str, Any] | None = None,
     sentiment_options: Mapping[str, Any] | None = None,
+    time_limit: str | None = None,
     jobs: int | None = None,
+    scheduler: str | None = None,
+    force: bool = False,
     store: settings.PathLike | None = None,
 ) -> Results:
     """Runs a suite, given by name or path, and returns its results. The other arguments override the suite's.
@@ -54,7 +58,7 @@ def run(
     if jobs is not None and not 1 <= jobs <= MAX_JOBS:
         raise InputError(f"option: jobs: should be from 1 to {MAX_JOBS}, but is {jobs}")
     given: dict[str, Any] = {"forecasters": _names(forecasters), "trials": trials, "seeds": seeds}
-    given |= {"horizon": horizon, "test": test, "refit_every": refit_every}
+    given |= {"horizon": horizon, "test": test, "refit_every": refit_every, "time_limit": time_limit}
     overrides = {key: value for key, value in given.items() if value is not None}
     own_files = OwnFiles(
         {"prices": prices, "posts": posts, "sentiment": sentiment},
@@ -64,13 +68,18 @@ def run(
     own = own_files.dataset()
     chosen, cells = _plan(None if suite is None else str(suite), overrides, own, jobs)
     command = _command(suite or (None if own else chosen.name), own_files.flags() | overrides)
-    return _execute(chosen, cells, jobs or available_cores(), settings.store_folder(store), command)
+    destination, limit = Store(settings.store_folder(store)), length(chosen.spec.time_limit).total_seconds()
+    executor: Executor = (
+        DaskExecutor(scheduler, limit) if scheduler else LocalExecutor(jobs or available_cores(), limit)
+    )
+    with closing(executor):
+        return execute(chosen, cells, executor, destination, command, force)
 
 
-def _names(given: str | Sequence[str] | None) -> list[str] | None:
+def _names(given: str | Sequence[Any] | None) -> list[Any] | None:
     if isinstance(given, str):
         return [name.strip() for name in given.split(",") if name.strip()]
-    return None if given is None else list(given)
+    return None if given is None else [given] if isinstance(given, type) else list(given)
 
 
 def _command(suite: settings.PathLike | None, flags: Mapping[str, Any]) -> str:
@@ -83,7 +92,12 @@ def _command(suite: settings.PathLike | None, flags: Mapping[str, Any]) -> str:
         elif isinstance(value, pd.DataFrame | pd.Series):
             words += [flag, "DATAFRAME"]
         elif value is not None:
-            words += [flag, ",".join(value) if isinstance(value, list) else str(value)]
+            words += [
+                flag,
+                ",".join(name_of(v) if isinstance(v, type) else str(v) for v in value)
+                if isinstance(value, list)
+                else str(value),
+            ]
     return shlex.join(words)
 
 
@@ -100,23 +114,3 @@ def _plan(
         notice(f"Running {FALLBACK_SUITE} instead. Its coins are simulated, and say nothing of BTC or ETH.", "yellow")
         # The date at which the real test period starts means nothing for the simulated coins.
         return _plan(FALLBACK_SUITE, {key: value for key, value in overrides.items() if key != "test"}, None, jobs)
-
-
-def _execute(suite: Suite, cells: list[Cell], jobs: int, store: Path, command: str) -> Results:
-    # MLflow takes seconds to import, which bad input should not have to wait for.
-    from coinbench.track.tracker import Tracker
-
-    started = time.monotonic()
-    stored = start_run(store, suite, cells, command)
-    announce(suite, cells, jobs)
-    tracker, progress = Tracker(stored), RunProgress(suite, cells, jobs)
-    positions = {cell: position for position, cell in enumerate(cells)}
-    with closing(LocalExecutor(jobs)) as executor, progress.live:
-        for cell, result in run_cells(cells, suite.spec, executor, progress.task_done):
-            stored.save(positions[cell], result)
-            tracker.log_cell(cell, result)
-            progress.cell_done(cell, result)
-    results = Results(stored)
-    tracker.log_ranks(results.leaderboard)
-    notice(f"Finished in {show_duration(time.monotonic() - started)}. The results are in {stored.folder}")
-    return results

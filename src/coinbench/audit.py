@@ -1,6 +1,6 @@
 """Checks that a fitted forecaster's forecasts do not depend on the data after their origin."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,6 +13,7 @@ SPREAD_CUTS = 5
 NEIGHBOURS = 3
 # As a share of a typical return: far above float32 rounding, and far below any gain worth having.
 TOLERANCE = 1e-4
+ABOVE_NOISE = 10
 
 Predict = Callable[[History, np.ndarray], np.ndarray]
 
@@ -28,8 +29,9 @@ class Leak:
         return f"the forecast from {show_time(self.origin)} {change} when only later data was changed"
 
 
-def choose_cuts(history: History, origins: np.ndarray) -> np.ndarray:
+def choose_cuts(history: History, backtest: range) -> np.ndarray:
     """Origins spread over the backtest, and the last one before a gap ends, where a backward fill would show."""
+    origins = np.array(backtest)
     cuts = [origins[np.linspace(0, len(origins) - 1, SPREAD_CUTS).round().astype(int)]]
     known = [history.observed] + ([] if history.sentiment is None else [history.sentiment.notna().all(axis=1)])
     for present in (column.to_numpy() for column in known):
@@ -37,21 +39,37 @@ def choose_cuts(history: History, origins: np.ndarray) -> np.ndarray:
     return np.unique(np.concatenate(cuts))
 
 
-def audit(predict: Predict, history: History, origins: np.ndarray, cuts: Sequence[int]) -> Leak | None:
-    """The largest leak at any cut. `predict` must use a fresh copy of the model, and the same seed, each time."""
-    stretches = [origins[np.abs(origins - cut) <= NEIGHBOURS] for cut in cuts]
-    # Every altered call comes first, so that nothing kept from a call can hold the true future.
-    altered = [
-        [predict(alter_after(history, cut, direction), stretch) for direction in (1, -1)]
-        for cut, stretch in zip(cuts, stretches, strict=True)
-    ]
-    leaks = []
-    for cut, stretch, variants in zip(cuts, stretches, altered, strict=True):
-        true = predict(history, stretch)
-        differences = np.max([_log_differences(true, variant) for variant in variants], axis=0)[stretch <= cut]
-        if differences.max() > TOLERANCE * _typical_return(history, cut) + 1e-12:
-            leaks.append(Leak(history.bars.index[stretch[differences.argmax()]], float(differences.max())))
-    return max(leaks, key=lambda leak: leak.difference, default=None)
+def audited(
+    predict: Predict, history: History, origins: np.ndarray, cuts: Sequence[int]
+) -> tuple[np.ndarray, Leak | None]:
+    """The forecasts, and the largest leak at any cut. `predict` must start afresh, with the same seed, each time."""
+    # Short calls around each cut are cheap. Every altered call comes first, so that none can recall the true future.
+    calls = {cut: origins[np.abs(origins - cut) <= NEIGHBOURS] for cut in cuts}
+    altered = {cut: _altered_forecasts(predict, history, cut, own) for cut, own in calls.items()}
+    true = {cut: predict(history, own) for cut, own in calls.items()}
+    forecasts = predict(history, origins)
+    tolerances = {cut: TOLERANCE * _typical_return(history, cut) + 1e-12 for cut in cuts}
+
+    def leaks(noise: float) -> Iterator[Leak]:
+        for cut, own in calls.items():
+            moved = np.max([_log_differences(true[cut], other) for other in altered[cut]], axis=0)[own <= cut]
+            if moved.max() > tolerances[cut] + noise:
+                yield Leak(history.bars.index[own[moved.argmax()]], float(moved.max()))
+
+    # They stand for the scored call only if they agree with it. If not, that very call is audited.
+    agree = (_log_differences(true[c], forecasts[np.isin(origins, calls[c])]).max() <= tolerances[c] for c in cuts)
+    if not any(leaks(0.0)) and not all(agree):
+        calls, true = dict.fromkeys(cuts, origins), dict.fromkeys(cuts, forecasts)
+        altered = {cut: _altered_forecasts(predict, history, cut, origins) for cut in cuts}
+    if not any(leaks(0.0)):
+        return forecasts, None
+    # A forecaster that ignores the seed differs even from itself, and only what stands far above that is a leak.
+    repeats = [_log_differences(true[cut], predict(history, own)).max() for cut, own in calls.items() for _ in range(3)]
+    return forecasts, max(leaks(ABOVE_NOISE * max(repeats)), key=lambda leak: leak.difference, default=None)
+
+
+def _altered_forecasts(predict: Predict, history: History, cut: int, origins: np.ndarray) -> list[np.ndarray]:
+    return [predict(alter_after(history, cut, direction), origins) for direction in (1, -1)]
 
 
 def alter_after(history: History, cut: int, direction: int) -> History:
@@ -92,7 +110,7 @@ def _log_differences(one: np.ndarray, other: np.ndarray) -> np.ndarray:
     with np.errstate(divide="ignore", invalid="ignore"):
         differences = np.nan_to_num(np.abs(np.log(other / one)), nan=np.inf, posinf=np.inf)
     same = (one == other) | (np.isnan(one) & np.isnan(other))
-    return np.asarray(np.where(same, 0.0, differences).max(axis=1))
+    return np.asarray(np.where(same, 0.0, differences).reshape(len(one), -1).max(axis=1))
 
 
 def _typical_return(history: History, cut: int) -> float:

@@ -1,86 +1,108 @@
-"""A task, one fit with its forecasts, and the pure function that carries it out in a worker."""
+"""The pure function that carries a task out in a worker."""
 
+import pickle
 import random
 import sys
 import time
 import traceback
-from collections.abc import Mapping
+from contextlib import suppress
 from copy import deepcopy
-from dataclasses import dataclass, field
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from coinbench.audit import Leak, audit
-from coinbench.forecaster import Forecaster, Monitor, TrialPruned
+from coinbench import local_code
+from coinbench.audit import audited
+from coinbench.forecaster import QUANTILE_LEVELS, Forecaster, Monitor, TrialPruned
 from coinbench.history import History
 from coinbench.intervals import show_time
-
-
-@dataclass(frozen=True, eq=False)
-class Task:
-    forecaster: type[Forecaster]
-    params: Mapping[str, Any]
-    seed: int
-    past: History
-    """What `fit` sees: the bars up to the first origin."""
-    history: History
-    """What `predict_many` sees."""
-    origins: np.ndarray
-    horizon: int
-    audit_cuts: tuple[int, ...] = ()
-    pruning_thresholds: tuple[float, ...] = ()
-
-
-@dataclass(frozen=True, eq=False)
-class Outcome:
-    forecasts: np.ndarray | None = None
-    """One row for each origin; None if the task failed or was pruned."""
-    curves: dict[str, list[float]] = field(default_factory=dict)
-    leak: Leak | None = None
-    error: str | None = None
-    traceback: str | None = None
-    seconds: float = 0.0
+from coinbench.network import NetworkForecaster
+from coinbench.plugin_state import state_restored
+from coinbench.task import Outcome, Task
 
 
 def run_task(task: Task) -> Outcome:
+    had_torch, outcome = "torch" in sys.modules, _attempt(task)
+    # A forecaster that imported torch only now drew from a generator that nobody had seeded.
+    if not had_torch and "torch" in sys.modules and not issubclass(task.forecaster, NetworkForecaster):
+        return _attempt(task)
+    return outcome
+
+
+def run_packed(sources: local_code.Sources, packed: bytes, data: bytes) -> Outcome:
+    """A task as it travels: the local plugins' source, the pickled task, and apart from it the task's data."""
+    try:
+        local_code.install(sources)
+        task = replace(pickle.loads(packed), data=pickle.loads(data))
+    except Exception as error:
+        return Outcome(
+            error=f"a worker cannot load it: {describe(error)}", traceback=traceback.format_exc(), crashed=True
+        )
+    return run_task(task)
+
+
+def _attempt(task: Task) -> Outcome:
     started, monitor = time.perf_counter(), Monitor(task.pruning_thresholds)
     found: dict[str, Any] = {}
     try:
-        found["forecasts"], found["leak"] = _fit_and_forecast(task, monitor)
+        with state_restored(task.forecaster):
+            found = _backtest(fitted(task, monitor), task)
     except TrialPruned:
         pass
     except (Exception, SystemExit) as error:
-        found = {"error": f"{type(error).__name__}: {error}", "traceback": traceback.format_exc()}
+        found = {"error": describe(error), "traceback": traceback.format_exc()}
     return Outcome(**found, curves=monitor.curves, seconds=time.perf_counter() - started)
 
 
-def _fit_and_forecast(task: Task, monitor: Monitor) -> tuple[np.ndarray, Leak | None]:
+def describe(error: BaseException) -> str:
+    return f"{type(error).__name__}: {error}".removesuffix(": ")[:2000]
+
+
+def fitted(task: Task, monitor: Monitor | None = None) -> Forecaster:
     _seed_everything(task.seed)
     model = task.forecaster(**task.params)
-    model.seed, model.monitor = task.seed, monitor
+    model.seed, model.monitor = task.seed, monitor or Monitor()
     model.fit(task.past.copy(), task.horizon)
-
-    def predict(history: History, origins: np.ndarray) -> np.ndarray:
-        fresh = deepcopy(model)
-        _seed_everything(task.seed)
-        forecasts = np.array(fresh.predict_many(history.copy(), origins.copy(), task.horizon), dtype=float)
-        if forecasts.shape != (wanted := (len(origins), task.horizon)):
-            raise ValueError(f"the forecasts have shape {forecasts.shape}, not (origins, horizon) = {wanted}")
-        return forecasts
-
-    leak = audit(predict, task.history, task.origins, task.audit_cuts)
-    forecasts = predict(task.history, task.origins)
-    if leak is None:
-        _require_prices(forecasts, task)
-    return forecasts, leak
+    return model
 
 
-def _require_prices(forecasts: np.ndarray, task: Task) -> None:
-    has_target = task.origins[:, None] + np.arange(1, task.horizon + 1) < len(task.history)
-    if (bad := has_target & ~(np.isfinite(forecasts) & (forecasts > 0))).any():
-        origin = task.history.bars.index[task.origins[bad.any(axis=1).argmax()]]
-        raise ValueError(f"the forecast from {show_time(origin)} is {forecasts[bad][0]:g}, not a price above zero")
+def forecast(model: Forecaster, horizon: int, history: History, origins: np.ndarray) -> np.ndarray:
+    """By origin and step: the close, then any quantiles. Each call gets fresh copies and the same seed."""
+    fresh, shape = deepcopy(model), (len(origins), horizon)
+    _seed_everything(model.seed)
+    with state_restored(type(model)):
+        closes = np.array(fresh.predict_many(history.copy(), origins.copy(), horizon), dtype=float)
+        if closes.shape != shape:
+            raise ValueError(f"the forecasts have shape {closes.shape}, not (origins, horizon) = {shape}")
+        quantiles = fresh.predict_quantiles(history.copy(), origins.copy(), horizon, np.array(QUANTILE_LEVELS))
+    if quantiles is None:
+        return closes[..., None]
+    if np.shape(quantiles) != (wanted := (*shape, len(QUANTILE_LEVELS))):
+        raise ValueError(f"the quantiles have shape {np.shape(quantiles)}, not (origins, horizon, levels) = {wanted}")
+    return np.concatenate([closes[..., None], np.sort(np.array(quantiles, dtype=float))], axis=-1)
+
+
+def require_prices(forecasts: np.ndarray, history: History, origins: np.ndarray) -> None:
+    if (bad := ~(np.isfinite(forecasts) & (forecasts > 0))).any():
+        row, _, column = np.argwhere(bad)[0]
+        origin, kind = show_time(history.bars.index[origins[row]]), "a quantile" if column else "the forecast"
+        raise ValueError(f"{kind} from {origin} is {forecasts[bad][0]:g}, not a price above zero")
+
+
+def _backtest(model: Forecaster, task: Task) -> dict[str, Any]:
+    predict, history, origins = partial(forecast, model, task.horizon), task.history, np.array(task.origins)
+    found: dict[str, Any] = {}
+    found["forecasts"], found["leak"] = audited(predict, history, origins, task.audit_cuts)
+    if found["leak"] is None:
+        has_target = origins[:, None] + np.arange(1, task.horizon + 1) < len(history)
+        require_prices(np.where(has_target[..., None], found["forecasts"], 1.0), history, origins)
+    if task.in_sample_origins and found["forecasts"].shape[-1] == 1:
+        # A forecaster need not be able to forecast from inside its training data; it then has no quantiles.
+        with suppress(Exception):
+            found["in_sample"] = predict(history.head(origins[0] + 1), np.array(task.in_sample_origins))
+    return found
 
 
 def _seed_everything(seed: int) -> None:

@@ -1,73 +1,106 @@
 """A digest of a plugin's code and of the code that it builds on, so that stored work is never stale."""
 
 import ast
-import hashlib
 import sys
 import sysconfig
-from collections.abc import Iterator
+import time
+from collections.abc import Iterable, Iterator
 from functools import cache
 from importlib.machinery import PathFinder
 from importlib.metadata import PackageNotFoundError, packages_distributions, version
 from importlib.util import find_spec, resolve_name
 from pathlib import Path
 
+from coinbench import local_code
+from coinbench.digest import digest
+
 _INSTALLED = tuple(Path(sysconfig.get_path(name)) for name in ("purelib", "platlib"))
-# These only show results, so editing them changes none.
-_PRESENTATION = ("coinbench.api", "coinbench.results", "coinbench.inspection")
+# These are reached through the package's public names, but only start runs and show results.
+_PRESENTATION = {f"coinbench.{name}" for name in ("api", "results", "inspection", "contract", "outlook")}
+_STARTED = time.time()
 
 
 def code_digest(plugin: type) -> str | None:
     """Covers the files of a class and its bases, the project files that those import, and libraries' versions.
 
-    None if some of the code has no file, as in a notebook: then nothing may be reused.
+    None where files do not tell the whole story, and then nothing may be reused: for a class from a script, a
+    notebook or a function, which may depend on any variable, and for one whose file has changed since it was run.
     """
-    modules = {base.__module__ for base in plugin.__mro__} - {"builtins"}
-    own_packages = {module.partition(".")[0] for module in modules}
+    bases = plugin.__mro__[:-1]
+    if any(base.__module__ == "__main__" or not _is_top_level(base) for base in bases):
+        return None
+    code = modules_digest(base.__module__ for base in bases)
+    return code and digest(plugin.__qualname__, code)
+
+
+def modules_digest(roots: Iterable[str]) -> str | None:
+    modules = set(roots)
+    own_packages, required = {module.partition(".")[0] for module in modules}, frozenset(modules)
     parts: dict[str, str] = {}
     while modules:
         module = modules.pop()
         package = module.partition(".")[0]
-        if module in parts or module in _PRESENTATION or package in sys.stdlib_module_names - own_packages:
+        if module in parts or module in _PRESENTATION or package in sys.stdlib_module_names:
             continue
-        path = _source_path(module)
-        is_library = package not in own_packages and _is_installed(package)
-        if path is None and module in (base.__module__ for base in plugin.__mro__):
-            return None
-        if is_library:
+        if local := local_code.current().get(module):
+            parts[module] = digest(local.source)
+            modules.update(imported_names(local.source, module if local.is_package else module.rpartition(".")[0]))
+        elif package in local_code.current():
+            continue
+        elif package not in own_packages and _is_installed(package):
             parts[package] = _library_version(package)
-        elif path is not None:
+        elif path := source_path(module):
+            if module in sys.modules and path.stat().st_mtime > _STARTED:
+                return None
             source = path.read_bytes()
-            parts[module] = hashlib.sha256(source).hexdigest()
-            modules.update(_imports(source, module if path.stem == "__init__" else module.rpartition(".")[0]))
-    return hashlib.sha256(repr((plugin.__qualname__, sorted(parts.items()))).encode()).hexdigest()[:24]
+            parts[module] = digest(source)
+            modules.update(imported_names(source, module if path.stem == "__init__" else module.rpartition(".")[0]))
+        elif module in required:
+            return None
+    return digest(sorted(parts.items()))
 
 
-def _source_path(module: str) -> Path | None:
+def source_path(module: str) -> Path | None:
     """Finds a module's file without importing anything."""
     origin = getattr(sys.modules.get(module), "__file__", None)
     if module not in sys.modules:
         parent = module.rpartition(".")[0]
         if not parent:
             origin = getattr(find_spec(module), "origin", None)
-        elif (above := _source_path(parent)) and above.stem == "__init__":
-            origin = getattr(PathFinder.find_spec(module, [str(above.parent)]), "origin", None)
+        elif folders := _folders(parent):
+            origin = getattr(PathFinder.find_spec(module.rpartition(".")[2], folders), "origin", None)
     return Path(origin) if origin and origin.endswith(".py") and Path(origin).is_file() else None
 
 
-def _is_installed(package: str) -> bool:
-    path = _source_path(package)
-    return path is None or any(path.is_relative_to(folder) for folder in _INSTALLED)
-
-
 @cache
-def _imports(source: bytes, package: str) -> tuple[str, ...]:
-    return tuple(name for node in ast.walk(ast.parse(source)) for name in _imported(node, package))
+def imported_names(source: bytes, package: str) -> tuple[str, ...]:
+    """All that may be a module among the source's imports, wherever in it they stand."""
+    try:
+        return tuple(name for node in ast.walk(ast.parse(source)) for name in _imported(node, package))
+    except SyntaxError:
+        return ()
+
+
+def _is_top_level(plugin: type) -> bool:
+    return getattr(sys.modules.get(plugin.__module__), plugin.__qualname__, None) is plugin
+
+
+def _folders(package: str) -> list[str]:
+    if package in sys.modules:
+        return list(getattr(sys.modules[package], "__path__", ()))
+    path = source_path(package)
+    return [str(path.parent)] if path and path.stem == "__init__" else []
+
+
+def _is_installed(package: str) -> bool:
+    path = source_path(package)
+    return path is None or any(path.is_relative_to(folder) for folder in _INSTALLED)
 
 
 def _imported(node: ast.AST, package: str) -> Iterator[str]:
     if isinstance(node, ast.Import):
         yield from (alias.name for alias in node.names)
-    elif isinstance(node, ast.ImportFrom) and (package or not node.level):
+    elif isinstance(node, ast.ImportFrom) and node.level <= len(package.split(".")) * bool(package):
         module = resolve_name("." * node.level + (node.module or ""), package)
         yield from (module, *(f"{module}.{alias.name}" for alias in node.names))
 

@@ -1,5 +1,10 @@
 """Progress and notices, which go to standard error so that standard output holds only results."""
 
+import logging
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 from rich.console import Console
 
 stderr = Console(stderr=True, markup=False, emoji=False, highlight=False)
@@ -11,3 +16,15 @@ def notice(message: str, style: str | None = None) -> None:
 
 def plural(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+@contextmanager
+def quietly() -> Iterator[None]:
+    """For libraries that give advice at every call, which would bury the progress."""
+    logging.disable(logging.WARNING)
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            yield
+    finally:
+        logging.disable(logging.NOTSET)

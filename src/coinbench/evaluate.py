@@ -1,5 +1,6 @@
 """How one cell is evaluated: tuned, then fitted and backtested for each seed."""
 
+import time
 from collections.abc import Generator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
@@ -8,13 +9,14 @@ import numpy as np
 import pandas as pd
 
 from coinbench.audit import choose_cuts
-from coinbench.backtest import Outcome, Task
 from coinbench.forecaster import PRUNING_CURVE
-from coinbench.metrics import forecast_table, score
+from coinbench.metrics import QUANTILE_COLUMNS, forecast_table, score
 from coinbench.plan import Cell
 from coinbench.suite import SuiteSpec
+from coinbench.task import Outcome, Task
 from coinbench.tuning import Study, Trial
 
+_ROW = ["period", "seed", "origin", "horizon"]
 Status = Literal["ok", "failed", "leaked", "skipped"]
 
 
@@ -26,13 +28,19 @@ class CellResult:
     status: Status
     reason: str | None = None
     forecasts: pd.DataFrame | None = None
-    """A `forecast_table` with `seed` and `period`: test, or validation for the best trial's forecasts."""
+    """A `forecast_table` with `seed` and `period`: test, validation (the best trial's) or, untuned, in-sample."""
     params: dict[str, Any] = field(default_factory=dict)
     trials: list[Trial] = field(default_factory=list)
     curves: dict[str, list[float]] = field(default_factory=dict)
     """The losses by epoch of the first seed's first fit."""
     traceback: str | None = None
     seconds: float = 0.0
+    finished: float = field(default_factory=time.time)
+    registered_name: str = ""
+    twin: str | None = None
+    source: str | None = None
+    source_file: str | None = None
+    data_fingerprint: str = ""
 
     def period(self, name: str) -> pd.DataFrame | None:
         rows = None if self.forecasts is None else self.forecasts[self.forecasts["period"] == name]
@@ -53,63 +61,77 @@ def task_count(cell: Cell, spec: SuiteSpec) -> int:
 
 def evaluate(cell: Cell, spec: SuiteSpec) -> Evaluation:
     if cell.skipped:
-        return CellResult(*cell.key, "skipped", cell.skipped)
+        return _result(cell, "skipped", reason=cell.skipped)
+    if cell.entrant.fault:
+        return _result(cell, "failed", reason=cell.entrant.fault)
     study = Study(cell.entrant)
     trial_outcomes = yield from _tune(cell, spec, study)
     best = study.best()
-    result = CellResult(
-        *cell.key,
-        "ok",
-        params=cell.entrant.defaults | (best.params if best else {}),
-        trials=study.trials,
-        seconds=sum(trial.seconds for trial in study.trials),
-    )
-    if study.trials and best is None:
-        return replace(result, status="failed", reason=trial_outcomes[0].error, traceback=trial_outcomes[0].traceback)
+    found: dict[str, Any] = {
+        "params": cell.entrant.defaults | (best.params if best else {}),
+        "trials": study.trials,
+        "seconds": sum(trial.seconds for trial in study.trials),
+    }
+    if trial_outcomes and (trial_outcomes[-1].crashed or best is None):
+        fault = trial_outcomes[-1 if trial_outcomes[-1].crashed else 0]
+        return _result(cell, "failed", reason=fault.error, traceback=fault.traceback, **found)
 
-    outcomes = yield _backtest_tasks(cell, spec, result.params)
-    result = replace(result, curves=outcomes[0].curves, seconds=result.seconds + sum(o.seconds for o in outcomes))
+    outcomes = yield _backtest_tasks(cell, spec, found["params"])
+    found |= {"curves": outcomes[0].curves, "seconds": found["seconds"] + sum(o.seconds for o in outcomes)}
     if outcomes[-1].error:
-        return replace(result, status="failed", reason=outcomes[-1].error, traceback=outcomes[-1].traceback)
+        return _result(cell, "failed", reason=outcomes[-1].error, traceback=outcomes[-1].traceback, **found)
 
-    tables = [] if best is None else [_validation_table(cell, trial_outcomes[best.number])]
-    result = replace(result, forecasts=pd.concat(tables + _test_tables(cell, spec, outcomes), ignore_index=True))
+    tables = _test_tables(cell, spec, outcomes)
+    if best is not None:
+        tables.append(_past_table(cell, trial_outcomes[best.number].forecasts, "validation"))
+    elif outcomes[0].in_sample is not None:
+        tables.append(_past_table(cell, outcomes[0].in_sample, "in-sample"))
+    found["forecasts"] = pd.concat(tables, ignore_index=True)
     if leaks := [outcome.leak for outcome in outcomes if outcome.leak]:
-        return replace(result, status="leaked", reason=str(max(leaks, key=lambda leak: leak.difference)))
-    return result
+        return _result(cell, "leaked", reason=str(max(leaks, key=lambda leak: leak.difference)), **found)
+    return _result(cell, "ok", **found)
 
 
 def average_members(cell: Cell, members: Sequence[CellResult]) -> CellResult:
     """An ensemble's result: the mean of its members' forecasts, seed by seed. It shares their faults."""
-    params = {"members": [f"{member.forecaster}:{member.sentiment}" for member in members]}
-    result = CellResult(*cell.key, "ok", params=params)
+    result = _result(cell, "ok", params={"members": [f"{member.forecaster}:{member.sentiment}" for member in members]})
     for status in ("leaked", "failed"):
         if faulty := next((member for member in members if member.status == status), None):
-            result = replace(
-                result,
-                status=faulty.status,
-                reason=f"its member {faulty.forecaster} {status}: {faulty.reason}",
-            )
-    tables = [member.forecasts for member in members if member.forecasts is not None]
+            reason = f"its member {faulty.forecaster} {status}: {faulty.reason}"
+            result = replace(result, status=faulty.status, reason=reason)
+    tables = [member.forecasts.set_index(_ROW) for member in members if member.forecasts is not None]
     if len(tables) < len(members):
         return result
-    return replace(result, forecasts=tables[0].assign(forecast=np.mean([t["forecast"] for t in tables], axis=0)))
+    mean = pd.concat([table["forecast"] for table in tables], axis=1, join="inner").mean(axis=1, skipna=False)
+    shared = tables[0].drop(columns=QUANTILE_COLUMNS, errors="ignore").loc[mean.index]
+    return replace(result, forecasts=shared.assign(forecast=mean).reset_index())
+
+
+def _result(cell: Cell, status: Status, **found: Any) -> CellResult:
+    if cell.source is not None:
+        found |= {"source": cell.source.name, "source_file": cell.source.reference}
+    found |= {"registered_name": cell.entrant.name, "twin": cell.twin, "data_fingerprint": cell.data.fingerprint}
+    return CellResult(cell.dataset.name, cell.entrant.label, cell.sentiment, status, **found)
 
 
 def _tune(cell: Cell, spec: SuiteSpec, study: Study) -> Generator[list[Task], list[Outcome], list[Outcome]]:
-    past, history = cell.past(cell.split.before_validation), cell.history.head(cell.split.training)
     outcomes: list[Outcome] = []
     for number in range(_trial_budget(cell, spec)):
         tuned = study.ask()
         if earlier := next((trial for trial in study.trials if trial.params == tuned), None):
             outcome = replace(outcomes[earlier.number], seconds=0.0)
         else:
-            params, origins = {**cell.entrant.fixed, **tuned}, cell.split.validation_origins
-            task = Task(cell.entrant.forecaster, params, 0, past, history, origins, spec.horizon)
-            [outcome] = yield [replace(task, pruning_thresholds=study.thresholds())]
+            task = _task(cell, spec, cell.entrant.defaults | tuned, 0, cell.split.validation_origins)
+            [outcome] = yield [replace(task, is_trial=True, pruning_thresholds=study.thresholds())]
         outcomes.append(outcome)
         study.tell(_trial(cell, number, tuned, outcome), outcome.curves.get(PRUNING_CURVE, []))
+        if outcome.crashed:
+            break
     return outcomes
+
+
+def _task(cell: Cell, spec: SuiteSpec, params: dict[str, Any], seed: int, origins: range) -> Task:
+    return Task(cell.entrant.forecaster, params, seed, cell.data, origins, spec.horizon, cell.basis)
 
 
 def _trial(cell: Cell, number: int, tuned: dict[str, Any], outcome: Outcome) -> Trial:
@@ -117,38 +139,33 @@ def _trial(cell: Cell, number: int, tuned: dict[str, Any], outcome: Outcome) -> 
     trial = Trial(number, tuned, "pruned", epochs=epochs, seconds=outcome.seconds, reason=outcome.error)
     if outcome.forecasts is None:
         return replace(trial, state="failed") if outcome.error else trial
-    skill = score(_validation_table(cell, outcome))["skill"].mean()
+    skill = score(_past_table(cell, outcome.forecasts, "validation"))["skill"].mean()
     return replace(trial, state="complete", validation_skill=None if np.isnan(skill) else float(skill))
 
 
-def _validation_table(cell: Cell, outcome: Outcome) -> pd.DataFrame:
+def _past_table(cell: Cell, forecasts: np.ndarray | None, period: str) -> pd.DataFrame:
     history = cell.history.head(cell.split.training)
-    table = forecast_table(history, cell.split.validation_origins, np.asarray(outcome.forecasts))
-    return table.assign(seed=0, period="validation")
+    return forecast_table(history, cell.split.validation_origins, np.asarray(forecasts)).assign(seed=0, period=period)
 
 
 def _backtest_tasks(cell: Cell, spec: SuiteSpec, params: dict[str, Any]) -> list[Task]:
-    history = cell.history
-    cuts = choose_cuts(history, cell.split.test_origins)
-    fits = [
-        (cell.past(origins[0] + 1), origins, tuple(np.intersect1d(cuts, origins).tolist()))
+    cuts = choose_cuts(cell.history, cell.split.test_origins).tolist()
+    tasks = [
+        replace(_task(cell, spec, params, seed, origins), audit_cuts=tuple(cut for cut in cuts if cut in origins))
+        for seed in _fitted_seeds(cell, spec)
         for origins in _refit_stretches(cell, spec)
     ]
-    return [
-        Task(cell.entrant.forecaster, params, seed, past, history, origins, spec.horizon, own_cuts)
-        for seed in _fitted_seeds(cell, spec)
-        for past, origins, own_cuts in fits
-    ]
+    if not spec.trials:
+        tasks[0] = replace(tasks[0], in_sample_origins=cell.split.validation_origins)
+    return tasks
 
 
 def _test_tables(cell: Cell, spec: SuiteSpec, outcomes: list[Outcome]) -> list[pd.DataFrame]:
     origins = cell.split.test_origins
     fitted = np.concatenate([np.asarray(outcome.forecasts) for outcome in outcomes])
-    by_seed = np.broadcast_to(fitted.reshape(-1, len(origins), spec.horizon), (spec.seeds, len(origins), spec.horizon))
-    return [
-        forecast_table(cell.history, origins, forecasts).assign(seed=seed, period="test")
-        for seed, forecasts in enumerate(by_seed)
-    ]
+    by_seed = np.split(fitted, len(fitted) // len(origins))
+    tables = [forecast_table(cell.history, origins, forecasts) for forecasts in by_seed]
+    return [tables[seed % len(tables)].assign(seed=seed, period="test") for seed in range(spec.seeds)]
 
 
 def _trial_budget(cell: Cell, spec: SuiteSpec) -> int:
@@ -161,7 +178,7 @@ def _fitted_seeds(cell: Cell, spec: SuiteSpec) -> range:
     return range(1 if cell.entrant.forecaster.deterministic else spec.seeds)
 
 
-def _refit_stretches(cell: Cell, spec: SuiteSpec) -> list[np.ndarray]:
+def _refit_stretches(cell: Cell, spec: SuiteSpec) -> list[range]:
     """The origins that each fit serves."""
     origins = cell.split.test_origins
     size = spec.refit_every or len(origins)

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from importlib.util import find_spec
 from typing import Any, ClassVar
 
 import numpy as np
@@ -12,6 +13,7 @@ from coinbench.history import History
 from coinbench.parameters import Configurable, checked_params
 
 SENTIMENT_USES = ("never", "optional", "required")
+QUANTILE_LEVELS = (0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95)
 PRUNING_CURVE = "validation_loss"
 
 
@@ -53,6 +55,10 @@ class Forecaster(Configurable):
     """Whether `fit` needs another coin, as `history.source`."""
     deterministic: ClassVar[bool] = False
     """Whether the seed makes no difference, so that one fit serves all seeds."""
+    requires: ClassVar[Mapping[str, str]] = {}
+    """Optional libraries by their import name, each with the command that installs it. Without one, it is skipped."""
+    listed_by_default: ClassVar[bool] = True
+    """Whether it runs in a suite that lists no forecasters."""
 
     def __init__(self, **params: Any) -> None:
         super().__init__(**params)
@@ -64,8 +70,21 @@ class Forecaster(Configurable):
         if cls.uses_sentiment not in SENTIMENT_USES:
             raise ValueError(f"uses_sentiment: {unknown('value', str(cls.uses_sentiment), SENTIMENT_USES)}")
         parameters = checked_params(cls, {})
+        for tuned, values in cls.search_space.items():
+            if not isinstance(values, BaseDistribution):
+                raise ValueError(
+                    f"search_space: {tuned}: should be an Optuna distribution, such as IntDistribution(1, 5)"
+                )
+        if isinstance(cls.members, str):
+            raise ValueError(f"members: should be a tuple of names, such as ({cls.members!r},)")
         for tuned in cls.search_space.keys() - parameters.keys():
             raise ValueError(f"search_space: {unknown('parameter', tuned, parameters)} (a parameter needs a type)")
+
+    @classmethod
+    def lacking(cls) -> str | None:
+        """Which optional library is not installed, if any."""
+        absent = (f"it needs {module}: {command}" for module, command in cls.requires.items() if not find_spec(module))
+        return next(absent, None)
 
     def min_bars(self, horizon: int) -> int:
         """The fewest bars that `fit` can work with."""
@@ -83,6 +102,12 @@ class Forecaster(Configurable):
     def predict_many(self, history: History, origins: np.ndarray, horizon: int) -> np.ndarray:
         """One row of `horizon` closes for each origin, a row position. It may use no bar after that origin."""
         return np.array([np.ravel(self.predict(history.head(origin + 1), horizon)) for origin in origins])
+
+    def predict_quantiles(
+        self, history: History, origins: np.ndarray, horizon: int, levels: np.ndarray
+    ) -> np.ndarray | None:
+        """Optional: quantiles of the close, shaped (origins, horizon, levels). Otherwise past errors give them."""
+        return None
 
     def report(self, **losses: float) -> None:
         """Records one epoch's losses. Reporting a `validation_loss` lets the tuner prune a weak trial."""

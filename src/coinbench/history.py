@@ -1,9 +1,11 @@
 """What a forecaster sees."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import pandas as pd
 
+from coinbench.digest import digest
 from coinbench.intervals import Interval
 
 NO_SENTIMENT = "none"
@@ -28,10 +30,25 @@ class History:
     def __len__(self) -> int:
         return len(self.bars)
 
+    @cached_property
+    def fingerprint(self) -> str:
+        """A digest of the values, whatever file they came from."""
+        tables = [self.bars, self.observed.to_frame(), *([] if self.sentiment is None else [self.sentiment])]
+        values = [table.astype(float).fillna(float("inf")).to_numpy().tobytes() for table in tables]
+        times, names = self.bars.index.as_unit("us").asi8.tobytes(), [list(table) for table in tables]
+        return digest(times, *values, names, self.source and self.source.fingerprint)[:16]
+
     def head(self, count: int) -> "History":
         """The first `count` bars."""
-        sentiment = None if self.sentiment is None else self.sentiment.iloc[:count]
-        return History(self.bars.iloc[:count], self.observed.iloc[:count], self.interval, sentiment)
+        return self._rows(slice(count))
+
+    def tail(self, count: int) -> "History":
+        """The last `count` bars."""
+        return self._rows(slice(max(0, len(self) - count), None))
+
+    def _rows(self, rows: slice) -> "History":
+        sentiment = None if self.sentiment is None else self.sentiment.iloc[rows]
+        return History(self.bars.iloc[rows], self.observed.iloc[rows], self.interval, sentiment)
 
     def closed_by(self, moment: pd.Timestamp) -> "History":
         """The bars that had closed at `moment`."""

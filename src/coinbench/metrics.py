@@ -3,13 +3,16 @@
 import numpy as np
 import pandas as pd
 
+from coinbench.forecaster import QUANTILE_LEVELS
 from coinbench.history import History
 
 METRICS = ["skill", "rmse", "mae", "mse", "mape"]
+QUANTILE_COLUMNS = [f"q{100 * level:02.0f}" for level in QUANTILE_LEVELS]
 
 
-def forecast_table(history: History, origins: np.ndarray, forecasts: np.ndarray) -> pd.DataFrame:
+def forecast_table(history: History, span: range, forecasts: np.ndarray) -> pd.DataFrame:
     """One row for each origin and step whose target is an observed bar."""
+    origins = np.array(span)
     targets = origins[:, None] + np.arange(1, forecasts.shape[1] + 1)
     scored = np.append(history.observed, np.zeros(forecasts.shape[1], dtype=bool))[targets]
     rows, steps = np.nonzero(scored)
@@ -18,10 +21,11 @@ def forecast_table(history: History, origins: np.ndarray, forecasts: np.ndarray)
         {
             "origin": times[origins[rows]],
             "horizon": steps + 1,
-            "forecast": forecasts[scored],
+            "forecast": forecasts[scored][:, 0],
             "actual": close[targets[scored]],
             "target": times[targets[scored]],
             "origin_close": close[origins[rows]],
+            **dict(zip(QUANTILE_COLUMNS, forecasts[scored][:, 1:].T, strict=False)),
         }
     )
 
@@ -45,4 +49,5 @@ def score(table: pd.DataFrame) -> pd.DataFrame:
     # Where the price never moves, naive has no error to improve on.
     seeds["skill"] = 1 - seeds["log_rmse"] / np.sqrt(seeds["naive_log_mse"].where(seeds["naive_log_mse"] > 0))
     means = seeds.groupby("horizon")[["targets", *METRICS, "log_rmse"]].mean(skipna=False)
+    means["skill_sd"] = seeds.groupby("horizon")["skill"].std()
     return means.astype({"targets": int}).replace([np.inf, -np.inf], np.nan)

@@ -48,5 +48,12 @@ class OwnFiles:
         return {**self.data, "scorer": self.scorers, **settings}
 
 
+def dataset_of_prices(reference: str) -> DatasetFile | None:
+    """The dataset that `--prices` would make, if the reference is a file or a folder of prices."""
+    if reference.lower().endswith(".toml") or not Path(reference).exists():
+        return None
+    return DatasetFile(_name(reference, "prices"), DatasetSpec(prices=Path(reference)))
+
+
 def _name(data: Data, default: str) -> str:
     return default if isinstance(data, pd.DataFrame | pd.Series) else Path(data).resolve().name.split(".")[0] or default

@@ -28,6 +28,8 @@ def checked_params(owner: type[Configurable], given: Mapping[str, Any]) -> dict[
     for name in given:
         if name not in model.model_fields:
             raise ValueError(unknown("parameter", name, model.model_fields))
+        if isinstance(given[name], bool) and type(model.model_fields[name].default) in (int, float):
+            raise ValueError(f"{name}: should be a number, but is {given[name]}")
     try:
         return dict(model.model_validate(given))
     except ValidationError as error:

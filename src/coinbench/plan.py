@@ -1,15 +1,23 @@
 """Turns a suite into cells, and finds every fault in the input before any training."""
 
+import secrets
 from dataclasses import dataclass, replace
+from functools import cached_property
 
+import numpy as np
+
+from coinbench.code_digest import code_digest, modules_digest
 from coinbench.coverage import MIN_COVERAGE, coverage, shortfall
 from coinbench.data.dataset import Dataset, load_dataset
 from coinbench.data.spec import DatasetFile
+from coinbench.digest import digest
 from coinbench.errors import InputError, unknown
 from coinbench.history import NO_SENTIMENT, History
 from coinbench.intervals import length, show_time
 from coinbench.split import Split, split_history
 from coinbench.suite import Entrant, Suite
+
+SAME_COIN_CORRELATION = 0.97
 
 CellKey = tuple[str, str, str]
 
@@ -24,8 +32,14 @@ class Cell:
     sentiment: str
     source: Dataset | None = None
     members: tuple["Cell", ...] = ()
+    twin: str | None = None
+    """The label of the cell that stands for this one without sentiment."""
     skipped: str | None = None
     """Why the cell cannot run."""
+    code: str = ""
+    """A digest of the forecaster's code and the engine's."""
+    is_reusable: bool = True
+    """False where files do not determine the code; `code` is then random, so that it matches nothing stored."""
 
     @property
     def key(self) -> CellKey:
@@ -35,12 +49,16 @@ class Cell:
     def history(self) -> History:
         return self.dataset.history(self.sentiment)
 
-    def past(self, bars: int) -> History:
-        """All that a fit may see after `bars` bars. The other coin is cut at the same moment."""
-        past = self.history.head(bars)
-        if self.source is None:
-            return past
-        return replace(past, source=self.source.history(self.sentiment).closed_by(past.close_time(-1)))
+    @cached_property
+    def data(self) -> History:
+        """The history, with all of the other coin's if there is one."""
+        return (
+            self.history if self.source is None else replace(self.history, source=self.source.history(self.sentiment))
+        )
+
+    @cached_property
+    def basis(self) -> str:
+        return digest(self.code, self.data.fingerprint)
 
 
 def plan_cells(suite: Suite, jobs: int | None = None) -> list[Cell]:
@@ -60,6 +78,8 @@ class _Planner:
         self.loaded: dict[object, Dataset] = {}
         self.datasets = [self.load(file) for file in suite.datasets]
         self.cells: dict[CellKey, Cell] = {}
+        self.engine, self.codes = modules_digest(["coinbench.evaluate", "coinbench.backtest"]), dict[type, str | None]()
+        self.unfinished: list[str] = []
 
     def load(self, file: DatasetFile) -> Dataset:
         identity = file.path.resolve() if file.path else file
@@ -71,28 +91,61 @@ class _Planner:
         """The cell that stands for a forecaster with this sentiment source, added if it is new."""
         declared = entrant.forecaster
         cell = Cell(dataset, split, entrant, NO_SENTIMENT if declared.uses_sentiment == "never" else sentiment)
+        twin = self.twin(entrant)
         if declared.uses_sentiment == "required" and sentiment == NO_SENTIMENT:
             cell = replace(cell, skipped="it needs sentiment, and the dataset has no sentiment source")
-            if not dataset.sentiment:
+            if not dataset.sentiment and (twin is None or twin.label != entrant.label):
                 self.cells[cell.key] = cell
-            return self.add(dataset, split, self.related(entrant, declared.twin), sentiment) if declared.twin else cell
+            return self.add(dataset, split, twin, sentiment) if twin else cell
+        if cell.sentiment != NO_SENTIMENT and twin:
+            cell = replace(cell, twin=twin.label)
+        if entrant.label in self.unfinished:
+            raise InputError(f"{self.suite.path}: {entrant.label} is among its own members")
         if cell.key not in self.cells:
-            self.cells[cell.key] = self.complete(cell)
+            self.unfinished.append(entrant.label)
+            self.cells[cell.key] = self.complete(self.with_code(cell))
+            self.unfinished.pop()
         return self.cells[cell.key]
+
+    def twin(self, entrant: Entrant) -> Entrant | None:
+        """What stands for a forecaster without sentiment. It has the same fixed parameters, to be a fair match."""
+        if entrant.forecaster.uses_sentiment != "required":
+            return entrant
+        if entrant.forecaster.twin is None:
+            return None
+        twin = self.related(entrant, entrant.forecaster.twin)
+        fixed = {name: value for name, value in entrant.fixed.items() if name in twin.defaults}
+        return twin if fixed == twin.fixed else replace(twin, label=entrant.label, fixed=fixed)
+
+    def with_code(self, cell: Cell) -> Cell:
+        forecaster = cell.entrant.forecaster
+        if forecaster not in self.codes:
+            self.codes[forecaster] = code_digest(forecaster)
+        if self.engine is None or self.codes[forecaster] is None:
+            return replace(cell, code=secrets.token_hex(16), is_reusable=False)
+        return replace(cell, code=digest(self.engine, self.codes[forecaster]))
 
     def related(self, entrant: Entrant, label: str) -> Entrant:
         if label not in self.suite.entrants:
-            raise InputError(f"{entrant.name} builds on an {unknown('forecaster', label, self.suite.entrants)}")
+            raise InputError(
+                f"{self.suite.path}: {entrant.label} builds on an {unknown('forecaster', label, self.suite.entrants)}"
+            )
         return self.suite.entrants[label]
 
     def complete(self, cell: Cell) -> Cell:
+        if lacking := cell.entrant.forecaster.lacking():
+            return replace(cell, skipped=lacking)
         if cell.sentiment != NO_SENTIMENT and (reason := shortfall(cell.history, cell.split.training)):
             return replace(cell, skipped=reason)
-        if cell.entrant.forecaster.members:
+        if cell.entrant.members:
             return self.with_members(cell)
         spec = self.suite.spec
         first_fit = cell.split.before_validation if spec.trials else cell.split.training
-        needed = cell.entrant.forecaster(**cell.entrant.fixed).min_bars(spec.horizon)
+        try:
+            needed = cell.entrant.min_bars(spec.horizon)
+        except Exception:
+            # The same fault will fail the cell, alone and with its traceback.
+            needed = 1
         if first_fit < needed:
             period = "validation" if spec.trials else "test"
             raise InputError(
@@ -103,7 +156,7 @@ class _Planner:
 
     def with_members(self, cell: Cell) -> Cell:
         members = []
-        for member in cell.entrant.forecaster.members:
+        for member in cell.entrant.members:
             label = member.removesuffix(f":{NO_SENTIMENT}")
             sentiment = cell.sentiment if label == member else NO_SENTIMENT
             members.append(self.add(cell.dataset, cell.split, self.related(cell.entrant, label), sentiment))
@@ -112,9 +165,11 @@ class _Planner:
         return replace(cell, members=tuple(members))
 
     def with_source(self, cell: Cell, first_fit: int, needed: int) -> Cell:
-        source = self.load(cell.entrant.source) if cell.entrant.source else self.other_coin(cell.dataset)
+        source = self.load(cell.entrant.source) if cell.entrant.source else self.other_coin(cell)
         if source is None:
-            return replace(cell, skipped="it needs another dataset with bars of the same length, or a `source`")
+            return replace(
+                cell, skipped="it needs a dataset of another coin with bars of the same length, or a `source`"
+            )
         if source is cell.dataset:
             return replace(cell, skipped="its source is this same dataset")
         if cell.sentiment != NO_SENTIMENT:
@@ -133,7 +188,20 @@ class _Planner:
             return replace(cell, skipped=f"in its source, {source.name}, under half of the bars {by} have sentiment")
         return replace(cell, source=source)
 
-    def other_coin(self, dataset: Dataset) -> Dataset | None:
-        interval = length(dataset.prices.interval)
-        alike = (other for other in self.datasets if length(other.prices.interval) == interval)
-        return next((other for other in alike if other is not dataset), None)
+    def other_coin(self, cell: Cell) -> Dataset | None:
+        """The first other coin with bars of the same length, and if possible with the same sentiment sources."""
+        own = cell.dataset
+        others = [
+            other
+            for other in self.datasets
+            if length(other.prices.interval) == length(own.prices.interval)
+            and not _is_same_coin(own.prices.head(cell.split.before_validation), other.prices)
+            and other is not own
+        ]
+        return min(others, key=lambda other: len(own.sentiment.keys() - other.sentiment.keys()), default=None)
+
+
+def _is_same_coin(one: History, other: History) -> bool:
+    with np.errstate(invalid="ignore", divide="ignore"):
+        returns = [np.log(history.bars["close"]).diff() for history in (one, other)]
+        return bool(returns[0].corr(returns[1], min_periods=20) > SAME_COIN_CORRELATION)

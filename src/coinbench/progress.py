@@ -5,13 +5,14 @@ from statistics import fmean
 
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 
-from coinbench.backtest import Outcome
 from coinbench.console import notice, plural, stderr
 from coinbench.coverage import coverage, shortfall
 from coinbench.evaluate import CellResult, task_count
+from coinbench.history import NO_SENTIMENT
 from coinbench.intervals import show_interval, show_time
 from coinbench.plan import Cell
 from coinbench.suite import Suite
+from coinbench.task import Outcome
 
 _STYLES = {"failed": "red", "leaked": "red", "skipped": "yellow"}
 
@@ -34,6 +35,9 @@ def announce(suite: Suite, cells: list[Cell], jobs: int) -> None:
                 notice(f"  {name} will be skipped: {reason}", "yellow")
             else:
                 notice(f"  {name} covers {trained:.0%} of the training bars and {tested:.0%} of the test bars")
+    for cell in cells:
+        if cell.source is not None and cell.sentiment == NO_SENTIMENT:
+            notice(f"{cell.entrant.label} on {cell.dataset.name} learns from {cell.source.name}")
 
 
 class RunProgress:

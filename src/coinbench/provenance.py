@@ -3,6 +3,7 @@
 import platform
 import subprocess
 from contextlib import suppress
+from functools import cache
 from importlib.metadata import PackageNotFoundError, version
 
 from coinbench import settings
@@ -27,3 +28,10 @@ def library_versions() -> dict[str, str]:
         with suppress(PackageNotFoundError):
             versions[library] = version(library)
     return versions
+
+
+@cache
+def installation() -> dict[str, str]:
+    """What must be the same on every worker for results to be interchangeable. A CUDA build of torch may differ."""
+    versions = {name: found.partition("+")[0] for name, found in library_versions().items()}
+    return versions | {"python": ".".join(platform.python_version_tuple()[:2]), "coinbench": version("coinbench")}

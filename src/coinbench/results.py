@@ -1,62 +1,86 @@
-"""A run's leaderboard and predictions, computed from its stored forecasts."""
+"""A stored run's leaderboard, predictions and trials."""
 
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from functools import cached_property
+from pathlib import Path
 
 import pandas as pd
 
 from coinbench import settings
+from coinbench.atomic import write_whole
+from coinbench.code_digest import modules_digest
 from coinbench.console import notice
+from coinbench.digest import digest
+from coinbench.errors import InputError
 from coinbench.evaluate import CellResult
-from coinbench.metrics import METRICS, score
-from coinbench.store import StoredRun, latest_run
+from coinbench.judge import columns
+from coinbench.judge.outcomes import with_quantiles
+from coinbench.metrics import QUANTILE_COLUMNS
+from coinbench.registry import BASELINE
+from coinbench.store.folder import Store, StoredRun
+from coinbench.store.packing import DAMAGE
 
-CELL = ["dataset", "forecaster", "sentiment"]
-LEADERBOARD = [
-    *CELL,
-    "horizon",
-    "status",
-    "rank",
-    "targets",
-    *METRICS,
-    "validation_skill",
-    "simulated",
-    "reason",
+PREDICTIONS = [
+    *[*columns.CELL, "seed", "origin", "horizon", "forecast", "actual", "target", "origin_close", "status"],
+    *QUANTILE_COLUMNS,
 ]
-PREDICTIONS = [*CELL, "seed", "origin", "horizon", "forecast", "actual", "target", "origin_close", "status"]
-_STATUS_ORDER = {"ok": 0, "leaked": 1, "failed": 2, "skipped": 3}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Results:
     run: StoredRun
+    against: str = BASELINE
+    loss: str = "squared"
 
     def __repr__(self) -> str:
-        return f"<Results of {self.run.record.suite!r} in {self.run.folder}: .leaderboard, .predictions, .trials>"
+        return f"<Results of {self.run.record.suite!r} in {self.run.store.root}: .leaderboard, .predictions, ...>"
+
+    def compare(self, against: str = BASELINE, loss: str = "squared") -> "Results":
+        """The same results, with verdicts against `NAME[:SENTIMENT]`, or on the `pinball` loss."""
+        return replace(self, against=against, loss=loss)
+
+    @cached_property
+    def version(self) -> str:
+        """Changes whenever the leaderboard could."""
+        record, store = self.run.record, self.run.store
+        files = [(cell.key, store.cell_path(cell.key).stat().st_mtime_ns) for cell in self.run.finished()]
+        code = modules_digest(["coinbench.judge.leaderboard"]) or record.id
+        return digest(files, record.settings, record.datasets, self.against, self.loss, code)
 
     @cached_property
     def leaderboard(self) -> pd.DataFrame:
         """One row for each cell and step of the horizon, best first within each board."""
-        record = self.run.record
-        rows = pd.concat([cell_scores(result, record.settings["horizon"]) for result in self.run.results()])
-        rows = rows.reset_index(drop=True)
-        ranked = rows[rows["status"] == "ok"].groupby(["dataset", "horizon"])["log_rmse"]
-        rows = rows.assign(
-            rank=ranked.rank(method="min"),
-            simulated=[record.datasets[name].simulated for name in rows["dataset"]],
-            dataset_order=rows["dataset"].map(list(record.datasets).index),
-            status_order=rows["status"].map(_STATUS_ORDER),
-        )
-        rows = rows.sort_values(["dataset_order", "horizon", "status_order", "rank"], ignore_index=True)
-        return rows[LEADERBOARD].astype({"rank": "Int64", "targets": "Int64", "reason": "str"})
+        cached = settings.cache_folder() / "leaderboards" / f"{self.version}.parquet"
+        with suppress(*DAMAGE):
+            return pd.read_parquet(cached)
+        # The libraries of statistics take seconds to import.
+        from coinbench.judge.leaderboard import build_leaderboard
+
+        leaderboard = build_leaderboard(self.run.record, self.run.results(), self.against, self.loss)
+        with suppress(InputError):
+            write_whole(cached, leaderboard.to_parquet(), "the cache")
+        return leaderboard
+
+    @property
+    def overall(self) -> pd.DataFrame:
+        """Each cell's mean skill, mean rank and wins across the datasets."""
+        return columns.overall(self.leaderboard)
+
+    @property
+    def findings(self) -> list[str]:
+        """The answers, in plain sentences."""
+        from coinbench.show.findings import findings
+
+        return findings(self.leaderboard)
 
     @cached_property
     def predictions(self) -> pd.DataFrame:
-        """Every scored forecast of the test period."""
+        """Every scored forecast of the test period, with its quantiles."""
         tables = [
             table.assign(**_identity(result), status=result.status)
             for result in self.run.results()
-            if (table := result.period("test")) is not None
+            if (table := with_quantiles(result)) is not None
         ]
         return pd.concat(tables, ignore_index=True)[PREDICTIONS] if tables else pd.DataFrame(columns=PREDICTIONS)
 
@@ -65,25 +89,24 @@ class Results:
         """Every tuning trial."""
         return pd.DataFrame(_identity(result) | vars(trial) for result in self.run.results() for trial in result.trials)
 
+    def report(self, output: settings.PathLike | None = None, figures: settings.PathLike | None = None) -> Path:
+        """Writes the HTML report and returns its path. `figures` is a folder for each figure as SVG, PDF and CSV."""
+        from coinbench.show.report import write_report
+
+        # Named for its content, so that an unchanged report is not drawn again.
+        kept = self.run.store.root / "reports" / f"{self.run.record.suite}-{self.version[:8]}.html"
+        if output is not None or figures is not None or not kept.exists():
+            write_report(self.run, self.leaderboard, Path(output or kept), None if figures is None else Path(figures))
+        return Path(output or kept)
+
 
 def load(suite: settings.PathLike | None = None, *, store: settings.PathLike | None = None) -> Results:
     """The latest stored run, of the named suite or of any."""
-    run = latest_run(settings.store_folder(store), None if suite is None else str(suite))
-    finished, planned = run.finished(), len(run.record.cells)
+    run = Store(settings.store_folder(store)).latest_run(None if suite is None else str(suite))
+    finished, planned = len(run.finished()), len(run.record.cells)
     if finished < planned:
         notice(f"This run of {run.record.suite} was stopped or is still going: {finished} of {planned} cells are done.")
     return Results(run)
-
-
-def cell_scores(result: CellResult, horizon: int) -> pd.DataFrame:
-    """A cell's unranked rows, one for each step."""
-    rows = pd.DataFrame(index=pd.RangeIndex(1, horizon + 1, name="horizon"))
-    if (test := result.period("test")) is not None:
-        rows = rows.join(score(test))
-    if (validation := result.period("validation")) is not None:
-        rows["validation_skill"] = score(validation)["skill"]
-    rows = rows.reindex(columns=["targets", *METRICS, "log_rmse", "validation_skill"]).reset_index()
-    return rows.assign(**_identity(result), status=result.status, reason=result.reason)
 
 
 def _identity(result: CellResult) -> dict[str, str]:

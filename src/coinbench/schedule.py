@@ -1,14 +1,23 @@
-"""Keeps an executor busy with the cells' tasks, earlier cells first."""
+"""Keeps an executor busy with the cells' tasks, earlier cells first, and skips the work that is already stored."""
 
 from collections import defaultdict, deque
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from typing import Protocol
 
-from coinbench.backtest import Outcome, Task
 from coinbench.evaluate import CellResult, Evaluation, average_members, evaluate
 from coinbench.executor import Executor
-from coinbench.plan import Cell, CellKey
+from coinbench.plan import Cell
 from coinbench.suite import SuiteSpec
+from coinbench.task import Outcome, Task
+
+
+class Journal(Protocol):
+    """Remembers finished tasks."""
+
+    def recall(self, cell: Cell, task: Task) -> Outcome | None: ...
+
+    def record(self, cell: Cell, task: Task, outcome: Outcome) -> None: ...
 
 
 @dataclass(eq=False)
@@ -20,6 +29,19 @@ class _Job:
     unstarted: deque[Task] = field(default_factory=deque)
     started: dict[Task, Outcome | None] = field(default_factory=dict)
     running: int = 0
+
+    def take(self) -> Task:
+        task = self.unstarted.popleft()
+        self.started[task] = None
+        self.running += 1
+        return task
+
+    def finish(self, task: Task, outcome: Outcome) -> CellResult | None:
+        self.started[task] = outcome
+        self.running -= 1
+        if outcome.error:
+            self.unstarted.clear()
+        return None if self.unstarted or self.running else self.advance()
 
     def advance(self) -> CellResult | None:
         """Hands the batch's outcomes to the evaluation, and takes its next batch or its result."""
@@ -38,50 +60,54 @@ class _Job:
 
 
 def run_cells(
-    cells: list[Cell], spec: SuiteSpec, executor: Executor, on_task: Callable[[Cell, Outcome], None]
+    cells: list[Cell], spec: SuiteSpec, executor: Executor, journal: Journal, members: Mapping[Cell, CellResult]
 ) -> Iterator[tuple[Cell, CellResult]]:
-    """Each cell's result, as soon as it is known."""
-    ensembles: dict[CellKey, list[Cell]] = defaultdict(list)
+    """Each cell's result, as soon as it is known. `members` holds the ensembles' members that are already done."""
+    known, ensembles = dict(members), defaultdict[Cell, list[Cell]](list)
     for cell in cells:
-        for key in {member.key for member in cell.members}:
-            ensembles[key].append(cell)
-    member_results: dict[CellKey, CellResult] = {}
+        for member in set(cell.members):
+            ensembles[member].append(cell)
+
+    def if_ready(ensemble: Cell) -> Iterator[tuple[Cell, CellResult]]:
+        if all(member in known for member in ensemble.members):
+            yield from with_ensembles(ensemble, average_members(ensemble, [known[m] for m in ensemble.members]))
 
     def with_ensembles(cell: Cell, result: CellResult) -> Iterator[tuple[Cell, CellResult]]:
         yield cell, result
-        for ensemble in ensembles.get(cell.key, []):
-            member_results[cell.key] = result
-            if all(member.key in member_results for member in ensemble.members):
-                members = [member_results[member.key] for member in ensemble.members]
-                yield from with_ensembles(ensemble, average_members(ensemble, members))
+        for ensemble in ensembles.get(cell, []):
+            known[cell] = result
+            yield from if_ready(ensemble)
 
-    for cell, result in _run_fitted([cell for cell in cells if not cell.members], spec, executor, on_task):
+    for cell in [cell for cell in cells if cell.members and set(cell.members) <= set(members)]:
+        yield from if_ready(cell)
+    for cell, result in _run_fitted([cell for cell in cells if not cell.members], spec, executor, journal):
         yield from with_ensembles(cell, result)
 
 
 def _run_fitted(
-    cells: list[Cell], spec: SuiteSpec, executor: Executor, on_task: Callable[[Cell, Outcome], None]
+    cells: list[Cell], spec: SuiteSpec, executor: Executor, journal: Journal
 ) -> Iterator[tuple[Cell, CellResult]]:
     waiting, jobs = deque(cells), list[_Job]()
     owners: dict[Task, _Job] = {}
     finished: list[tuple[Cell, CellResult]] = []
 
-    def advance(job: _Job) -> None:
-        if result := job.advance():
+    def settle(job: _Job, result: CellResult | None) -> None:
+        if result is not None:
             jobs.remove(job)
             finished.append((job.cell, result))
 
     while waiting or jobs or finished:
-        while len(owners) < executor.slots:
+        while len(owners) < executor.slots and len(finished) <= executor.slots:
             if job := next((job for job in jobs if job.unstarted), None):
-                task = job.unstarted.popleft()
-                job.started[task], owners[task] = None, job
-                job.running += 1
-                executor.start(task)
+                task = job.take()
+                if outcome := journal.recall(job.cell, task):
+                    settle(job, job.finish(task, outcome))
+                else:
+                    owners[task] = job
+                    executor.start(task)
             elif waiting:
-                cell = waiting.popleft()
-                jobs.append(_Job(cell, evaluate(cell, spec)))
-                advance(jobs[-1])
+                jobs.append(_Job(waiting[0], evaluate(waiting.popleft(), spec)))
+                settle(jobs[-1], jobs[-1].advance())
             else:
                 break
         # Only now, so that the workers are busy while the caller stores and logs.
@@ -90,10 +116,5 @@ def _run_fitted(
         if owners:
             task, outcome = executor.next_outcome()
             job = owners.pop(task)
-            job.started[task] = outcome
-            job.running -= 1
-            on_task(job.cell, outcome)
-            if outcome.error:
-                job.unstarted.clear()
-            if not job.unstarted and not job.running:
-                advance(job)
+            journal.record(job.cell, task, outcome)
+            settle(job, job.finish(task, outcome))

@@ -24,12 +24,12 @@ class Split:
     total: int
 
     @property
-    def validation_origins(self) -> np.ndarray:
-        return np.arange(self.before_validation - 1, self.training - 1)
+    def validation_origins(self) -> range:
+        return range(self.before_validation - 1, self.training - 1)
 
     @property
-    def test_origins(self) -> np.ndarray:
-        return np.arange(self.training - 1, self.total - 1)
+    def test_origins(self) -> range:
+        return range(self.training - 1, self.total - 1)
 
 
 def split_history(history: History, test: float | pd.Timestamp, horizon: int, where: str) -> Split:

@@ -11,7 +11,7 @@ from pydantic import Field, PlainValidator
 
 from coinbench import registry, settings
 from coinbench.config import Config, read_toml, validate
-from coinbench.data.spec import DatasetFile, Names, find_dataset
+from coinbench.data.spec import DatasetFile, Names, PositiveInterval, find_dataset
 from coinbench.errors import InputError, unknown
 from coinbench.forecaster import Forecaster
 from coinbench.intervals import parse_moment
@@ -23,7 +23,8 @@ FALLBACK_SUITE = "demo"
 
 def _test_period(given: Any) -> float | pd.Timestamp:
     if isinstance(given, str) and (share := re.fullmatch(r"(\d*\.?\d+)(%?)", given.strip())):
-        given = float(share[1]) / (100 if share[2] else 1)
+        number = float(share[1]) / (100 if share[2] else 1)
+        given = number if number < 1 else int(number)
     if not isinstance(given, int | float):
         return parse_moment(given)
     if not 0 < given < 1:
@@ -39,6 +40,8 @@ class SuiteSpec(Config):
     refit_every: Annotated[int, Field(ge=0)] = 0
     trials: Annotated[int, Field(ge=0, le=10_000)] = 8
     seeds: Annotated[int, Field(ge=1, le=1_000)] = 3
+    fee: Annotated[float, Field(ge=0, le=0.1)] = 0.001
+    time_limit: Annotated[PositiveInterval, Field(validate_default=True)] = "6h"
     params: dict[str, dict[str, Any]] = {}
     description: str = ""
 
@@ -52,10 +55,16 @@ class Entrant:
     forecaster: type[Forecaster]
     fixed: Mapping[str, Any]
     source: DatasetFile | None = None
+    members: tuple[str, ...] = ()
+    fault: str | None = None
+    """Why its plugin did not load."""
 
     @property
     def defaults(self) -> dict[str, Any]:
         return checked_params(self.forecaster, self.fixed)
+
+    def min_bars(self, horizon: int) -> int:
+        return self.forecaster(**self.fixed).min_bars(horizon)
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,10 +85,39 @@ def find_suite(reference: str | None, overrides: Mapping[str, Any], own: Dataset
     """
     path, given = _suite_file(reference) if reference else (None, {"datasets": "own"})
     validate(SuiteSpec, given, path)
+    known = registry.forecasters()
+    if "forecasters" in overrides:
+        overrides = {**overrides, "forecasters": [_entered(one, known) for one in overrides["forecasters"]]}
     spec = validate(SuiteSpec, {**given, **overrides}, "option")
     datasets = [own] if own else [_dataset(reference, path, "datasets") for reference in dict.fromkeys(spec.datasets)]
+    names = [dataset.name for dataset in datasets]
+    if repeated := [name for name in names if names.count(name) > 1]:
+        raise InputError(f"{path}: datasets: two are named {repeated[0]!r}; a dataset takes its file's name")
+
+    entrants = {label: _entrant(label, spec.params.get(label, {}), known, path) for label in [*known, *spec.params]}
+    listed = spec.forecasters
+    if listed is None:
+        listed = [label for label, own in entrants.items() if own.forecaster.listed_by_default or label in spec.params]
+    for label in listed:
+        if label not in entrants and label in registry.broken():
+            entrants[label] = _entrant(label, {}, known, path)
+        if label not in entrants:
+            where = "option" if "forecasters" in overrides else path
+            raise InputError(f"{where}: forecasters: {unknown('forecaster', label, entrants)}")
     name = own.name if own else Path(path or "").stem
-    return _make_suite(name, path, spec, datasets, listed_by="option" if "forecasters" in overrides else path)
+    return Suite(name, path, spec, datasets, entrants, list(dict.fromkeys([registry.BASELINE, *listed])))
+
+
+def _entered(given: str | type[Forecaster], known: dict[str, type[Forecaster]]) -> str:
+    """A listed forecaster's name. A class joins `known`, for this run only."""
+    if isinstance(given, str):
+        return given
+    registry.validate(given)
+    name = registry.name_of(given)
+    if name in known and not registry.is_same(known[name], given):
+        raise InputError(f"{given.__qualname__}: the name {name!r} is taken; give it another with @register")
+    known[name] = given
+    return name
 
 
 def _suite_file(reference: str) -> tuple[Path, dict[str, Any]]:
@@ -94,19 +132,6 @@ def _suite_file(reference: str) -> tuple[Path, dict[str, Any]]:
     return path, given
 
 
-def _make_suite(name: str, path: Path | None, spec: SuiteSpec, datasets: list[DatasetFile], listed_by: object) -> Suite:
-    names = [dataset.name for dataset in datasets]
-    if repeated := [name for name in names if names.count(name) > 1]:
-        raise InputError(f"{path}: datasets: two are named {repeated[0]!r}; a dataset takes its file's name")
-    registered = registry.forecasters()
-    entrants = {label: _entrant(label, spec.params.get(label, {}), path) for label in [*registered, *spec.params]}
-    listed = list(entrants) if spec.forecasters is None else spec.forecasters
-    for label in listed:
-        if label not in entrants:
-            raise InputError(f"{listed_by}: forecasters: {unknown('forecaster', label, entrants)}")
-    return Suite(name, path, spec, datasets, entrants, list(dict.fromkeys([registry.BASELINE, *listed])))
-
-
 def _dataset(reference: str, suite_path: Path | None, key: str) -> DatasetFile:
     try:
         return find_dataset(reference, suite_path.parent if suite_path else Path())
@@ -114,9 +139,13 @@ def _dataset(reference: str, suite_path: Path | None, key: str) -> DatasetFile:
         raise InputError(f"{suite_path}: {key}: {error}") from None
 
 
-def _entrant(label: str, table: Mapping[str, Any], suite_path: Path | None) -> Entrant:
-    fixed, registered, key = dict(table), registry.forecasters(), f"params.{label}"
+def _entrant(
+    label: str, table: Mapping[str, Any], registered: Mapping[str, type[Forecaster]], suite_path: Path | None
+) -> Entrant:
+    fixed, key = dict(table), f"params.{label}"
     name = str(fixed.pop("forecaster", label))
+    if name not in registered and name in registry.broken():
+        return Entrant(label, name, Forecaster, {}, fault=registry.broken()[name])
     if name not in registered:
         hint = "" if "forecaster" in table else " (A new label needs the key 'forecaster'.)"
         raise InputError(f"{suite_path}: {key}: {unknown('forecaster', name, registered)}{hint}")
@@ -125,8 +154,11 @@ def _entrant(label: str, table: Mapping[str, Any], suite_path: Path | None) -> E
     forecaster, source = registered[name], None
     if forecaster.uses_source and "source" in fixed:
         source = _dataset(str(fixed.pop("source")), suite_path, f"{key}.source")
+    members = fixed.pop("members", forecaster.members) if forecaster.members else ()
+    if forecaster.members and not (isinstance(members, list | tuple) and members):
+        raise InputError(f"{suite_path}: {key}: members: should be a list of forecasters, but is {members!r}")
     try:
         checked_params(forecaster, fixed)
     except ValueError as error:
         raise InputError(f"{suite_path}: {key}: {error}") from None
-    return Entrant(label, name, forecaster, fixed, source)
+    return Entrant(label, name, forecaster, fixed, source, tuple(map(str, members)))

@@ -64,6 +64,8 @@ def train(
             break
     if best_weights is not None:
         network.load_state_dict(best_weights)
+    # So that a saved model loads where there is no GPU.
+    network.cpu()
 
 
 @torch.no_grad()

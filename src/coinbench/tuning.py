@@ -1,5 +1,6 @@
 """One cell's Optuna study, driven by ask and tell so that the trials can run anywhere."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -13,6 +14,7 @@ from coinbench.suite import Entrant
 RANDOM_TRIALS = 3
 TRIALS_BEFORE_PRUNING = 2
 EPOCHS_BEFORE_PRUNING = 3
+_STATES = {"complete": TrialState.COMPLETE, "pruned": TrialState.PRUNED, "failed": TrialState.FAIL}
 
 optuna.logging.set_verbosity(optuna.logging.WARNING)
 
@@ -37,10 +39,12 @@ class Study:
         self.space = {name: values for name, values in declared.items() if name not in entrant.fixed}
         self.trials: list[Trial] = []
         self._curves: list[np.ndarray] = []
+        self._defaults = {name: entrant.defaults[name] for name in self.space}
         self._study = optuna.create_study(direction="maximize")
-        self._study.enqueue_trial({name: entrant.defaults[name] for name in self.space})
 
     def ask(self) -> dict[str, Any]:
+        if not self.trials:
+            return self._defaults
         # Seeded by the trial's number, so that a proposal depends on the earlier results and nothing else.
         self._study.sampler = optuna.samplers.TPESampler(n_startup_trials=RANDOM_TRIALS, seed=len(self.trials))
         self._asked = self._study.ask(self.space)
@@ -48,11 +52,14 @@ class Study:
 
     def tell(self, trial: Trial, validation_curve: list[float]) -> None:
         self.trials.append(trial)
-        if trial.state != "complete":
-            self._study.tell(self._asked, state=TrialState.PRUNED if trial.state == "pruned" else TrialState.FAIL)
-            return
-        self._study.tell(self._asked, trial.validation_skill or 0.0)
-        if validation_curve:
+        value = (trial.validation_skill or 0.0) if trial.state == "complete" else None
+        if trial.number:
+            self._study.tell(self._asked, value, _STATES[trial.state])
+        elif value is not None:
+            # Defaults outside the search space still compete, but Optuna cannot be told of them.
+            with suppress(ValueError, TypeError):
+                self._study.add_trial(optuna.create_trial(params=trial.params, distributions=self.space, value=value))
+        if value is not None and validation_curve:
             self._curves.append(np.minimum.accumulate(validation_curve))
 
     def thresholds(self) -> tuple[float, ...]:

@@ -2,13 +2,20 @@
 
 import os
 import signal
+import threading
+import time
+from contextlib import suppress
+from pathlib import Path
 
 import loky
+import psutil
 
 # The cores go to tasks, and rounding does not depend on how many run at once.
 ONE_THREAD = dict.fromkeys(
     ["OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS", "VECLIB_MAXIMUM_THREADS", "NUMBA_NUM_THREADS"], "1"
 )
+# loky would take the growth from importing torch for a leak, and restart the worker.
+_STAY_WARM = {"LOKY_MAX_MEMORY_LEAK_SIZE": "1e15"}
 
 
 def available_cores() -> int:
@@ -16,10 +23,21 @@ def available_cores() -> int:
 
 
 def worker_pool(size: int) -> loky.ProcessPoolExecutor:
-    return loky.ProcessPoolExecutor(size, initializer=_prepare, env=ONE_THREAD)
+    return loky.ProcessPoolExecutor(size, initializer=_prepare, initargs=(os.getpid(),), env=ONE_THREAD | _STAY_WARM)
 
 
-def _prepare() -> None:
+def _prepare(parent: int) -> None:
     # Ctrl-C is the parent's to handle, and a plugin's prints must not end up among the results.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     os.dup2(2, 1)
+    # If memory runs out, Linux should end a worker and not the parent.
+    with suppress(OSError):
+        Path("/proc/self/oom_score_adj").write_text("1000")
+    threading.Thread(target=_end_with, args=(parent,), daemon=True).start()
+
+
+def _end_with(parent: int) -> None:
+    """A parent that is killed outright cannot stop its workers."""
+    while psutil.pid_exists(parent) and (os.name == "nt" or os.getppid() == parent):
+        time.sleep(0.5)
+    os._exit(1)

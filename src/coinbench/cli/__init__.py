@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from coinbench.cli import commands, data
+from coinbench.cli import commands, data, plugins, tracking
 from coinbench.console import notice
 from coinbench.errors import InputError
 
@@ -16,6 +16,8 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 app.add_typer(commands.app)
+app.add_typer(tracking.app)
+app.add_typer(plugins.app)
 app.add_typer(data.app)
 
 

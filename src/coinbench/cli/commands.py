@@ -7,13 +7,13 @@ from typing import Annotated, Any, Literal
 import typer
 
 import coinbench
-from coinbench.cli.flags import JOIN_FLAGS, POST_FLAGS, PRICE_FLAGS, SERIES_FLAGS, Jobs, with_flags
+from coinbench.cli.flags import JOIN_FLAGS, POST_FLAGS, PRICE_FLAGS, SERIES_FLAGS, Jobs, Store, StoredSuite, with_flags
 from coinbench.console import notice
 
 app = typer.Typer()
 
-StoredSuite = Annotated[str | None, typer.Argument(metavar="[SUITE]", help="A name or a path; default the latest run.")]
-Store = Annotated[Path | None, typer.Option(help="The results folder; default COINBENCH_STORE, or ./mlflow.")]
+Against = Annotated[str, typer.Option(metavar="NAME[:SENTIMENT]", help="The row that every other is tested against.")]
+Loss = Annotated[Literal["squared", "pinball"], typer.Option(help="Judge the point forecasts, or the quantiles.")]
 
 
 @app.command()
@@ -21,9 +21,7 @@ Store = Annotated[Path | None, typer.Option(help="The results folder; default CO
 @with_flags("posts_options", POST_FLAGS | JOIN_FLAGS, "Reading your posts", "posts-")
 @with_flags("prices_options", PRICE_FLAGS, "Reading your prices", "prices-")
 def run(
-    suite: Annotated[
-        str | None, typer.Argument(metavar="[SUITE]", help="A suite or a dataset, by name or path; default quick.")
-    ] = None,
+    suite: Annotated[str | None, typer.Argument(help="A suite or a dataset, by name or path; default quick.")] = None,
     forecasters: Annotated[str | None, typer.Option(metavar="A,B", help="Run these, not the suite's list.")] = None,
     trials: Annotated[int | None, typer.Option(help="Tuning trials a cell; 0 takes the defaults.")] = None,
     seeds: Annotated[int | None, typer.Option(help="Fits of the best parameters.")] = None,
@@ -34,7 +32,10 @@ def run(
     posts: Annotated[Path | None, typer.Option(help="Your own posts, to be scored: a file or a folder.")] = None,
     sentiment: Annotated[Path | None, typer.Option(help="Your own ready-made series.")] = None,
     scorer: Annotated[str | None, typer.Option(metavar="A,B", help="For --posts; default vader.")] = None,
+    time_limit: Annotated[str | None, typer.Option(help="For one trial or fit, such as 30m; default 6h.")] = None,
     jobs: Jobs = None,
+    scheduler: Annotated[str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask cluster.")] = None,
+    force: Annotated[bool, typer.Option("--force", help="Compute again what the store already has.")] = False,
     store: Store = None,
     **options: Any,
 ) -> None:
@@ -54,14 +55,18 @@ def run(
             posts=posts,
             sentiment=sentiment,
             scorer=scorer,
+            time_limit=time_limit,
             jobs=jobs,
+            scheduler=scheduler,
+            force=force,
             store=store,
             **options,
         )
     except KeyboardInterrupt:
-        notice("Stopped. The finished cells are stored, and `coinbench leaderboard` shows them.")
+        notice("Stopped. Every finished trial and fit is stored: the same command, without --force, goes on from here.")
         raise
     print_leaderboard(results)
+    notice(f"\nThe report: {results.report()}\nThe store: {results.run.store.root}")
     notice("Browse the runs in MLflow with `coinbench ui`, or `tox -e ui`.")
     if results.leaderboard["status"].isin(["failed", "leaked"]).any():
         raise typer.Exit(1)
@@ -70,18 +75,47 @@ def run(
 @app.command()
 def leaderboard(
     suite: StoredSuite = None,
-    format: Annotated[Literal["table", "json", "csv"], typer.Option(case_sensitive=False)] = "table",
+    format: Annotated[
+        Literal["table", "json", "csv", "markdown", "latex"], typer.Option(case_sensitive=False)
+    ] = "table",
+    against: Against = "naive",
+    loss: Loss = "squared",
+    show: Annotated[
+        Literal["verdicts", "errors", "trading", "overall"],
+        typer.Option(help="Which table. JSON and CSV always hold every column of the first three."),
+    ] = "verdicts",
     store: Store = None,
 ) -> None:
     """Print a stored run's leaderboard."""
     from coinbench import export
     from coinbench.cli.tables import print_leaderboard
+    from coinbench.show import markup, tables
 
-    results = coinbench.load(suite, store=store)
+    results = coinbench.load(suite, store=store).compare(against, loss)
     if format == "table":
-        print_leaderboard(results)
+        print_leaderboard(results, show)
+    elif format in ("json", "csv"):
+        rows = results.overall if show == "overall" else results.leaderboard
+        sys.stdout.write(export.to_json(rows) if format == "json" else export.to_csv(rows))
     else:
-        sys.stdout.write({"json": export.to_json, "csv": export.to_csv}[format](results.leaderboard))
+        write = markup.to_markdown if format == "markdown" else markup.to_latex
+        boards = tables.text_tables(results.run.record, results.leaderboard, show)
+        sys.stdout.write(write(boards, tables.legend(results.leaderboard, show)))
+
+
+@app.command()
+def report(
+    suite: StoredSuite = None,
+    output: Annotated[Path | None, typer.Option(help="The HTML file; default in the store's reports folder.")] = None,
+    figures: Annotated[
+        Path | None, typer.Option(help="A folder for each figure as SVG and PDF, with its data.")
+    ] = None,
+    against: Against = "naive",
+    loss: Loss = "squared",
+    store: Store = None,
+) -> None:
+    """Write a stored run's report, as one self-contained HTML file, and print its path."""
+    print(coinbench.load(suite, store=store).compare(against, loss).report(output, figures))
 
 
 @app.command()
@@ -90,43 +124,3 @@ def predictions(suite: StoredSuite = None, store: Store = None) -> None:
     from coinbench import export
 
     sys.stdout.write(export.to_csv(coinbench.load(suite, store=store).predictions))
-
-
-@app.command("list")
-def list_() -> None:
-    """List the forecasters, scorers, suites and datasets."""
-    from coinbench.cli.tables import print_registry
-
-    print_registry()
-
-
-@app.command()
-def ui(
-    suite: StoredSuite = None,
-    port: Annotated[int | None, typer.Option(min=0, max=65535, help="Default 5000, or any free port.")] = None,
-    store: Store = None,
-) -> None:
-    """Serve the MLflow UI on loopback, and print a link to each dataset's leaderboard."""
-    from coinbench import settings
-
-    stored = coinbench.load(suite, store=store).run
-
-    from coinbench.track import connection, server
-
-    uri, paths = connection.tracking_uri(stored.store), server.view_paths(stored)
-
-    def print_links(address: str) -> None:
-        for dataset, path in paths.items():
-            print(f"{dataset}: {address}{path}", flush=True)
-
-    if connection.is_server(uri):
-        print_links(settings.without_credentials(uri).rstrip("/"))
-        return
-    notice("Starting MLflow...")
-    with server.serving(stored.store, port) as (address, process):
-        print_links(address)
-        notice("Press Ctrl-C to stop.")
-        try:
-            raise typer.Exit(1 if process.wait() else 0)
-        except KeyboardInterrupt:
-            return

@@ -3,6 +3,7 @@
 import inspect
 from collections.abc import Callable, Mapping
 from functools import wraps
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
@@ -10,6 +11,8 @@ import typer
 from coinbench.errors import InputError
 
 Command = Callable[..., None]
+StoredSuite = Annotated[str | None, typer.Argument(help="A name or a path; default the latest run.")]
+Store = Annotated[Path | None, typer.Option(help="The results folder; default COINBENCH_STORE, or ./mlflow.")]
 Jobs = Annotated[int | None, typer.Option(min=1, help="Worker processes; default one a core.")]
 
 _FILE_FLAGS = {

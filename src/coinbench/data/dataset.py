@@ -1,7 +1,7 @@
 """Loads a dataset file into bars and sentiment sources."""
 
-import hashlib
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 
 import pandas as pd
@@ -10,7 +10,7 @@ from coinbench.console import notice
 from coinbench.data.align import fill_gaps, join_posts, join_series
 from coinbench.data.locations import Location, location_name, resolve
 from coinbench.data.simulate import simulate
-from coinbench.data.spec import DatasetFile, PostsSpec, SeriesSpec
+from coinbench.data.spec import SIMULATED_SOURCE, DatasetFile, PostsSpec, SeriesSpec
 from coinbench.errors import InputError
 from coinbench.history import NO_SENTIMENT, History
 from coinbench.intervals import show_time
@@ -30,24 +30,22 @@ class Dataset:
     simulated: bool = False
     origin: str = ""
     """Where the prices came from, for messages."""
+    reference: str | None = None
+    """Its name in the catalog, or else the path of its file."""
 
     def history(self, sentiment: str) -> History:
-        return replace(self.prices, sentiment=None if sentiment == NO_SENTIMENT else self.sentiment[sentiment])
+        return self._histories[sentiment]
 
-    def fingerprint(self, sentiment: str = NO_SENTIMENT) -> str:
-        """A digest of the values that a cell sees, whatever file they came from."""
-        history = self.history(sentiment)
-        digest = hashlib.sha256(history.bars.index.as_unit("us").asi8.tobytes())
-        for part in (history.bars, history.observed, history.sentiment):
-            if part is not None:
-                digest.update(part.astype(float).fillna(float("inf")).to_numpy().tobytes())
-        return digest.hexdigest()[:16]
+    @cached_property
+    def _histories(self) -> dict[str, History]:
+        with_each = {name: replace(self.prices, sentiment=table) for name, table in self.sentiment.items()}
+        return {NO_SENTIMENT: self.prices, **with_each}
 
 
 def load_dataset(file: DatasetFile, jobs: int | None = None) -> Dataset:
     spec, sources = file.spec, dict(file.spec.sentiment)
     if spec.simulate is not None:
-        sources = {"simulated": SeriesSpec(series=simulate(spec.simulate)[1]), **sources}
+        sources = {SIMULATED_SOURCE: SeriesSpec(series=simulate(spec.simulate)[1]), **sources}
     origin = str(file.path or location_name(_price_location(file), file.folder))
     with naming_settings("prices-"):
         prices = load_prices(file)
@@ -60,7 +58,7 @@ def load_dataset(file: DatasetFile, jobs: int | None = None) -> Dataset:
                 sentiment[name] = _series_by_bar(source, file.folder, history)
             else:
                 sentiment[name] = _posts_by_bar(source, file.folder, history, jobs)
-    return Dataset(file.name, history, sentiment, spec.simulate is not None, origin)
+    return Dataset(file.name, history, sentiment, spec.simulate is not None, origin, file.reference)
 
 
 def load_prices(file: DatasetFile) -> Prices:

@@ -29,6 +29,8 @@ from coinbench.read.prices import PriceOptions
 from coinbench.scorer import Scorer
 from coinbench.sentiment import summarise
 
+SIMULATED_SOURCE = "mood"
+
 
 def _positive_interval(given: Any) -> Interval:
     interval = parse_interval(given)
@@ -101,6 +103,10 @@ class Simulation(Config):
     volatility: Annotated[float, Field(gt=0, le=0.5)] = 0.03
     correlation: Annotated[float, Field(ge=-1, le=1)] = 0.0
     """Between a day's sentiment and the next day's return."""
+    fat_tails: bool = False
+    """Student's t with four degrees of freedom, in clusters of volatility."""
+    persistence: Annotated[float, Field(ge=0, lt=1)] = 0.0
+    """The correlation of a day's sentiment with the day before's."""
     seed: Annotated[int, Field(ge=0)] = 0
 
 
@@ -140,6 +146,19 @@ class DatasetFile:
     @property
     def folder(self) -> Path:
         return self.path.parent if self.path else Path()
+
+    @property
+    def reference(self) -> str | None:
+        """How a command names it from any folder."""
+        if self.path is None:
+            return None
+        return (
+            self.path.stem if self.path.resolve().parent == settings.bundled("datasets") else str(self.path.resolve())
+        )
+
+    @property
+    def sentiment_names(self) -> list[str]:
+        return [SIMULATED_SOURCE] * (self.spec.simulate is not None) + list(self.spec.sentiment)
 
 
 def find_dataset(reference: str, base: Path = Path(), overrides: Mapping[str, Any] | None = None) -> DatasetFile:

@@ -11,22 +11,13 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import requests
-from mlflow import MlflowClient
 
 from coinbench.errors import InputError
-from coinbench.store import StoredRun
-from coinbench.track.connection import artifact_root, experiment_id, tracking_uri
-from coinbench.track.views import save_views
+from coinbench.track.connection import artifact_root, tracking_uri
 
 HOST = "127.0.0.1"
 DEFAULT_PORT = 5000
 STARTUP_SECONDS = 120
-
-
-def view_paths(run: StoredRun) -> dict[str, str]:
-    """Where in the UI each dataset's leaderboard is."""
-    client = MlflowClient(tracking_uri(run.store))
-    return save_views(client, experiment_id(client, run.store, run.record.suite), run.record)
 
 
 @contextmanager

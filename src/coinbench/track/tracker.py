@@ -1,131 +1,183 @@
-"""Logs each cell as one MLflow run."""
+"""Keeps MLflow in step with a stored run: one MLflow run for each cell, however often this is repeated or cut short."""
 
 import getpass
-import math
+import re
 import time
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import dataclass, field
 from typing import Any
 
 import pandas as pd
-from mlflow import MlflowClient
-from mlflow.entities import Metric, Param
+from mlflow.entities import Metric, Param, RunTag
 
 from coinbench import settings
 from coinbench.console import notice
+from coinbench.digest import digest
 from coinbench.evaluate import CellResult
-from coinbench.export import to_csv
-from coinbench.metrics import METRICS
-from coinbench.plan import Cell, CellKey
-from coinbench.results import CELL, cell_scores
-from coinbench.store import StoredRun
-from coinbench.track.connection import experiment_id, tracking_uri
+from coinbench.judge.columns import CELL
+from coinbench.results import Results
+from coinbench.store.folder import Store, StoredRun
+from coinbench.track import content
+from coinbench.track.connection import REPORTS_EXPERIMENT, all_runs, connect, experiment_id, tracking_uri
 from coinbench.track.views import save_views
 
 MAX_TEXT = 5_000
 
 
+@dataclass
+class _Logged:
+    """What MLflow holds of one of this user's runs."""
+
+    id: str
+    is_complete: bool
+    tags: dict[str, str]
+    metrics: dict[str, float] = field(default_factory=dict)
+
+
 class Tracker:
-    """MLflow only mirrors the store, so a fault in it is reported once and the run goes on."""
+    """MLflow only mirrors the store, so a fault in it pauses logging, and the run goes on."""
 
     def __init__(self, run: StoredRun) -> None:
-        self.run, self.uri = run, tracking_uri(run.store)
-        self.run_ids: dict[CellKey, str] = {}
-        self.working = True
+        self.run, self.user = run, getpass.getuser()
+        self.owner = digest(self.user, run.store.id)[:16]
+        self.logged: dict[str, list[_Logged]] = defaultdict(list)
+        self.fault: str | None = None
         with self._guarded():
-            self.client = MlflowClient(self.uri)
-            self.experiment = experiment_id(self.client, run.store, run.record.suite)
-            save_views(self.client, self.experiment, run.record)
+            self._open()
 
-    def log_cell(self, cell: Cell, result: CellResult) -> None:
-        if not self.working:
-            return
-        with self._guarded():
-            ended = int(time.time() * 1000)
-            name = f"{result.dataset} {result.forecaster} {result.sentiment}"
-            started = ended - int(result.seconds * 1000)
-            run_id = self.client.create_run(self.experiment, started, self._tags(cell, result), name).info.run_id
-            params = [Param(key, str(value)[:MAX_TEXT]) for key, value in self._params(cell, result).items()]
-            self.client.log_batch(run_id, _defined(self._metrics(result), ended), params)
-            for file_name, text in _artifacts(result):
-                self.client.log_text(run_id, text, file_name)
-            self.client.set_terminated(run_id, "FAILED" if result.status == "failed" else "FINISHED", ended)
-            self.run_ids[cell.key] = run_id
+    def log_cell(self, result: CellResult) -> None:
+        if self.fault is None:
+            with self._guarded():
+                self._log_cell(result)
 
-    def log_ranks(self, leaderboard: pd.DataFrame) -> None:
-        if not self.working:
-            return
-        with self._guarded():
-            for key, rows in leaderboard.dropna(subset="rank").groupby(CELL):
-                ranks = [(_at_step("rank", row.horizon), row.rank, 0) for row in rows.itertuples()]
-                self.client.log_batch(self.run_ids[key], _defined(ranks, int(time.time() * 1000)))
+    def finish(self, results: Results) -> bool:
+        """Logs whatever is missing, then the verdicts, the views and the report. Says whether MLflow has it all."""
+        leaderboard, was_paused, self.fault = results.leaderboard, self.fault is not None, None
+        with self._guarded(then="The results are stored; `coinbench sync` or the next run will log them."):
+            if was_paused:
+                self._open()
+            runs = {(r.dataset, r.forecaster, r.sentiment): self._log_cell(r) for r in self.run.results()}
+            for key, rows in leaderboard.groupby(CELL):
+                if runs[key].tags["suite_run"] == self.run.record.id:
+                    self._update(runs[key], *content.scores(rows.itertuples()))
+            self._rank()
+            save_views(self.client, self.experiment, self.run)
+            if len(runs) == len(self.run.record.cells):
+                self._log_report(results)
+            self.run.unlogged_mark.unlink(missing_ok=True)
+        return self.fault is None
 
     @contextmanager
-    def _guarded(self) -> Iterator[None]:
+    def _guarded(self, then: str = "The run goes on, and logs what is missing at its end.") -> Iterator[None]:
         try:
             yield
         except Exception as error:
-            self.working = False
-            cause = settings.without_credentials(str(error).partition("\n")[0])
-            where = settings.without_credentials(self.uri)
-            notice(f"Logging to MLflow at {where} has stopped; the results are still stored. {cause}", "yellow")
+            self.fault = settings.without_credentials(str(error).partition("\n")[0])[:300]
+            where = settings.without_credentials(tracking_uri(self.run.store.root))
+            notice(f"MLflow at {where} cannot be logged to: {self.fault}\n{then}", "yellow")
 
-    def _tags(self, cell: Cell, result: CellResult) -> dict[str, str]:
-        record = self.run.record
-        dataset = record.datasets[result.dataset]
-        tags = {
-            **dict(zip(CELL, cell.key, strict=True)),
-            "status": result.status,
-            "reason": result.reason,
-            "simulated": str(dataset.simulated).lower(),
-            "board": record.board(result.dataset),
-            "data_fingerprint": cell.dataset.fingerprint(cell.sentiment),
-            "source_fingerprint": cell.source and cell.source.fingerprint(cell.sentiment),
-            "code_version": record.code_version,
-            "libraries": ", ".join(f"{name} {version}" for name, version in record.libraries.items()),
-            "suite": record.suite,
-            "suite_run": record.id,
-            "command": record.command,
-            "mlflow.user": getpass.getuser(),
-            "mlflow.source.name": "coinbench",
-            "mlflow.note.content": "**Simulated data.**" if dataset.simulated else None,
-        }
-        return {key: str(value)[:MAX_TEXT] for key, value in tags.items() if value is not None}
+    def _open(self) -> None:
+        self.client, record = connect(self.run.store), self.run.record
+        self.experiment = experiment_id(self.client, self.run.store, f"coinbench/{record.suite}")
+        self.logged.clear()
+        for run in all_runs(self.client, self.experiment, f"tags.owner = '{self.owner}' and tags.current = 'true'"):
+            logged = _Logged(run.info.run_id, run.info.status != "RUNNING", run.data.tags, run.data.metrics)
+            self.logged[logged.tags["cell"]].append(logged)
 
-    def _params(self, cell: Cell, result: CellResult) -> dict[str, Any]:
-        record = self.run.record
-        evaluation = record.settings | {"first_target": record.datasets[result.dataset].first_target}
-        return {
-            **result.params,
-            "forecaster": cell.entrant.name,
-            **({"source": cell.source.name} if cell.source else {}),
-            **{f"suite.{key}": value for key, value in evaluation.items()},
-        }
+    def _log_cell(self, result: CellResult) -> _Logged:
+        record, now = self.run.record, _now()
+        cell = digest(record.board(result.dataset), result.dataset, result.forecaster, result.sentiment)
+        earlier, own_content = self.logged[cell], content.content_digest(result)
+        # A later run's result stays the current one, even if this run is logged after it.
+        logged = next((run for run in earlier if run.is_complete and run.tags["suite_run"] > record.id), None)
+        logged = logged or next((run for run in earlier if run.tags["content"] == own_content), None)
+        if logged is None:
+            marks = {
+                "owner": self.owner,
+                "cell": cell,
+                "content": own_content,
+                "suite_run": record.id,
+                "current": "true",
+            }
+            tags = _texts(content.tags(record, result) | marks | {"user": self.user, "mlflow.user": self.user})
+            name, started = f"{result.dataset} {result.forecaster} {result.sentiment}", now - int(result.seconds * 1000)
+            logged = _Logged(self.client.create_run(self.experiment, started, tags, name).info.run_id, False, tags)
+        if not logged.is_complete:
+            params = [Param(key, value) for key, value in _texts(content.params(record, result)).items()]
+            self.client.log_batch(logged.id, _metrics(content.curves(result), int(result.finished * 1000)), params)
+            for file_name, text in content.artifacts(result):
+                self.client.log_text(logged.id, text, file_name)
+            self.client.set_terminated(logged.id, "FAILED" if result.status == "failed" else "FINISHED", now)
+            logged.is_complete = True
+        for replaced in (run for run in earlier if run is not logged):
+            if not replaced.is_complete:
+                self.client.set_terminated(replaced.id, "KILLED")
+            self.client.set_tag(replaced.id, "current", "false")
+        self.logged[cell] = [logged]
+        self._update(logged, {}, {"suite_run": max(logged.tags["suite_run"], record.id)})
+        return logged
 
-    def _metrics(self, result: CellResult) -> list[tuple[str, Any, int]]:
-        rows = cell_scores(result, self.run.record.settings["horizon"]).to_dict("records")
-        names = [*METRICS, "validation_skill", "targets"]
-        return [
-            *((_at_step(name, row["horizon"]), row[name], 0) for row in rows for name in names),
-            *((name, loss, epoch) for name, curve in result.curves.items() for epoch, loss in enumerate(curve, 1)),
-            *(("trial_skill", trial.validation_skill, trial.number) for trial in result.trials),
-        ]
+    def _update(self, logged: _Logged, metrics: content.Metrics, tags: Mapping[str, str]) -> None:
+        """Writes only what differs."""
+        metrics = {key: value for key, value in metrics.items() if logged.metrics.get(key[0]) != value}
+        tags = {key: text for key, text in tags.items() if logged.tags.get(key, "") != text}
+        if metrics or tags:
+            self.client.log_batch(logged.id, _metrics(metrics, _now()), tags=[RunTag(*tag) for tag in tags.items()])
+            logged.metrics |= {name: value for (name, _), value in metrics.items()}
+            logged.tags |= tags
+
+    def _rank(self) -> None:
+        """Among all of this user's current cells on a board, whichever run computed them."""
+        boards = defaultdict(list)
+        for run in (run for runs in self.logged.values() for run in runs if run.tags["status"] == "ok"):
+            boards[run.tags["board"]].append(run)
+        steps = range(1, self.run.record.settings["horizon"] + 1)
+        for runs in boards.values():
+            skills = {step: [run.metrics.get(content.at_step("skill", step)) for run in runs] for step in steps}
+            ranks = pd.DataFrame(skills, dtype=float).round(11).rank(method="min", ascending=False)
+            for run, (_, own) in zip(runs, ranks.iterrows(), strict=True):
+                self._update(run, {(content.at_step("rank", step), 0): rank for step, rank in own.dropna().items()}, {})
+
+    def _log_report(self, results: Results) -> None:
+        experiment, record = experiment_id(self.client, self.run.store, REPORTS_EXPERIMENT), self.run.record
+        tags = {"owner": self.owner, "report": digest(record.suite, record.cells, record.settings)}
+        found = self.client.search_runs([experiment], " and ".join(f"tags.{k} = '{v}'" for k, v in tags.items()))
+        run = (
+            found[0]
+            if found
+            else self.client.create_run(experiment, None, tags | {"mlflow.user": self.user}, record.suite)
+        )
+        if run.info.status == "RUNNING" or run.data.tags.get("version") != results.version:
+            self.client.log_text(run.info.run_id, results.report().read_text(encoding="utf-8"), "report.html")
+            self.client.set_tag(run.info.run_id, "version", results.version)
+            self.client.set_terminated(run.info.run_id)
+        path = f"/#/experiments/{experiment}/runs/{run.info.run_id}/artifacts/report.html"
+        self.client.set_experiment_tag(self.experiment, f"coinbench.report.{self.owner}", path)
 
 
-def _at_step(name: str, step: int) -> str:
-    return name if step == 1 else f"{name}_h{step}"
+def log_missing(store: Store) -> None:
+    """Logs the earlier runs that were cut short, or that found MLflow down."""
+    for run in reversed(list(store.runs("*.unlogged"))):
+        if not run.finished():
+            run.unlogged_mark.unlink()
+        elif not sync(run):
+            return
 
 
-def _defined(metrics: list[tuple[str, Any, int]], timestamp: int) -> list[Metric]:
-    """MLflow stores infinity as a huge number, and NaN breaks its pages."""
-    finite = ((name, value, step) for name, value, step in metrics if value is not None and math.isfinite(value))
-    return [Metric(name, float(value), timestamp, step) for name, value, step in finite]
+def sync(run: StoredRun) -> bool:
+    return (tracker := Tracker(run)).fault is None and tracker.finish(Results(run))
 
 
-def _artifacts(result: CellResult) -> Iterator[tuple[str, str]]:
-    if (forecasts := result.period("test")) is not None:
-        yield "forecasts.csv", to_csv(forecasts)
-    if result.trials:
-        yield "trials.csv", to_csv(pd.json_normalize([vars(trial) for trial in result.trials]))
-    if result.traceback:
-        yield "traceback.txt", result.traceback
+def _now() -> int:
+    return int(time.time() * 1000)
+
+
+def _texts(values: Mapping[str, Any]) -> dict[str, str]:
+    return {key: str(value)[:MAX_TEXT] for key, value in values.items() if value is not None}
+
+
+def _metrics(metrics: content.Metrics, timestamp: int) -> list[Metric]:
+    """With names that MLflow accepts, since a forecaster names its own curves."""
+    return [Metric(re.sub(r"[^\w -]", "_", name), value, timestamp, step) for (name, step), value in metrics.items()]

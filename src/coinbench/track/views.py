@@ -1,4 +1,4 @@
-"""Saved table views, so that a link opens straight onto a dataset's ranked runs."""
+"""Saved table views, so that a link opens straight onto a board's ranked runs."""
 
 import json
 import time
@@ -7,7 +7,14 @@ from mlflow import MlflowClient
 
 from coinbench import settings
 from coinbench.config import Config, read_toml, validate
-from coinbench.store import RunRecord
+from coinbench.digest import digest
+from coinbench.show.wording import board_title, test_period
+from coinbench.store.folder import StoredRun
+from coinbench.track.connection import is_server, tracking_uri
+from coinbench.track.content import at_step
+
+_VIEW_TAG = "mlflow.sharedViewState."
+_SAME_AT_EVERY_STEP = {"user", "status", "reason", "dataset", "forecaster", "sentiment", "simulated", "code_version"}
 
 
 class View(Config):
@@ -17,25 +24,60 @@ class View(Config):
 
 
 class Views(Config):
-    leaderboard: View
+    board: View
+    team_board: View
+    pairs: View
 
 
-def save_views(client: MlflowClient, experiment: str, record: RunRecord) -> dict[str, str]:
-    """Points each dataset's view at this run's cells, and returns the views' paths in the UI."""
-    path = settings.named_files("mlflow")["views"]
-    view = validate(Views, read_toml(path), path).leaderboard
-    now, paths = int(time.time() * 1000), {}
+def save_views(client: MlflowClient, experiment: str, run: StoredRun) -> None:
+    saved, now = client.get_experiment(experiment).tags, int(time.time() * 1000)
+    for key, (name, state) in _views(run).items():
+        # This format is private to MLflow's UI, so a browser test guards it.
+        view = {"name": name, "createdAt": now, "updatedAt": now, "state": json.dumps(state)}
+        if json.loads(saved.get(_VIEW_TAG + key, "{}")).get("state") != view["state"]:
+            client.set_experiment_tag(experiment, _VIEW_TAG + key, json.dumps(view))
+
+
+def view_links(client: MlflowClient, experiment: str, run: StoredRun, owner: str) -> list[tuple[str, str]]:
+    """Names and paths in the UI: the run's own views, its report, and then the experiment's other boards."""
+    tags, own = client.get_experiment(experiment).tags, _views(run)
+    table = f"/#/experiments/{experiment}/runs?workflowType=machine_learning&viewStateShareKey="
+    links = [(name, table + key) for key, (name, _) in own.items()]
+    if report := tags.get(f"coinbench.report.{owner}"):
+        links.append(("The report", report))
+    for tag, view in tags.items():
+        if tag.startswith(f"{_VIEW_TAG}board-") and (key := tag.removeprefix(_VIEW_TAG)) not in own:
+            links.append((f"Another board: {json.loads(view)['name']}", table + key))
+    return links
+
+
+def _views(run: StoredRun) -> dict[str, tuple[str, dict[str, object]]]:
+    """Each view's name and state, by its key. No filter holds a user's text, only digests and ids."""
+    path, record = settings.named_files("mlflow")["views"], run.record
+    defined = validate(Views, read_toml(path), path)
+    board_view = defined.team_board if is_server(tracking_uri(run.store.root)) else defined.board
+    refits = f", refitted every {record.settings['refit_every']}" * bool(record.settings["refit_every"])
+    views = {}
     for dataset in record.datasets:
-        board = record.board(dataset)
-        # This format is private to MLflow's UI, so a browser test guards it. The filter holds no user's text.
-        state = {
-            "searchFilter": f"tags.suite_run = '{record.id}' and tags.board = '{board}'",
-            "orderByKey": view.order_by,
-            "orderByAsc": view.ascending,
-            "selectedColumns": view.columns,
-            "runsHiddenMode": "SHOW_ALL",
-        }
-        saved = {"name": dataset, "createdAt": now, "updatedAt": now, "state": json.dumps(state)}
-        client.set_experiment_tag(experiment, f"mlflow.sharedViewState.{board}", json.dumps(saved))
-        paths[dataset] = f"/#/experiments/{experiment}/runs?workflowType=machine_learning&viewStateShareKey={board}"
-    return paths
+        for step in range(1, record.settings["horizon"] + 1):
+            name = f"{board_title(record, dataset, step)}, {test_period(record, dataset)}{refits}"
+            condition = f"tags.board = '{record.board(dataset)}'"
+            views[f"board-{record.board(dataset)}-{step}"] = name, _state(board_view, condition, step)
+    if any(cell.sentiment != "none" for cell in record.cells):
+        condition = f"tags.suite_run = '{record.id}' and tags.sentiment != 'none'"
+        views[f"pairs-{digest(run.store.id)[:16]}"] = "With and without sentiment", _state(defined.pairs, condition, 1)
+    return views
+
+
+def _state(view: View, condition: str, step: int) -> dict[str, object]:
+    def column(written: str) -> str:
+        kind, _, name = written.partition(".")
+        return f"{kind}.`{name if kind == 'params' or name in _SAME_AT_EVERY_STEP else at_step(name, step)}`"
+
+    return {
+        "searchFilter": f"{condition} and tags.current = 'true'",
+        "orderByKey": column(view.order_by),
+        "orderByAsc": view.ascending,
+        "selectedColumns": list(map(column, view.columns)),
+        "runsHiddenMode": "SHOW_ALL",
+    }

@@ -1,0 +1,119 @@
+"""Base classes that turn a scikit-learn regressor or a darts model into a forecaster."""
+
+from collections.abc import Sequence
+from typing import Any, ClassVar, Literal
+
+import numpy as np
+from pydantic import PositiveInt
+
+from coinbench.console import quietly
+from coinbench.features import Features, future_returns
+from coinbench.forecaster import Forecaster
+from coinbench.history import History
+
+
+class SklearnForecaster(Forecaster):
+    """Write `build`. One regressor for each step learns the scaled log return from the last `window` bars."""
+
+    uses_sentiment = "optional"
+    columns: ClassVar[Sequence[str]] = ("close",)
+
+    window: PositiveInt = 3
+
+    def build(self) -> Any:
+        """An unfitted regressor, or a pipeline."""
+        raise NotImplementedError(f"{type(self).__name__} must define build")
+
+    def min_bars(self, horizon: int) -> int:
+        return self.window + horizon + 10
+
+    def fit(self, history: History, horizon: int) -> None:
+        self.features = Features(history, self.columns)
+        inputs = self._inputs(history, np.arange(self.window, len(history)))
+        targets = future_returns(history, horizon)[self.window :].T / self.features.return_scale
+        self.regressors = [self.build().fit(inputs[np.isfinite(step)], step[np.isfinite(step)]) for step in targets]
+
+    def predict_many(self, history: History, origins: np.ndarray, horizon: int) -> np.ndarray:
+        inputs = self._inputs(history, origins)
+        returns = np.column_stack([regressor.predict(inputs) for regressor in self.regressors[:horizon]])
+        return np.asarray(history.bars[["close"]].to_numpy()[origins] * np.exp(returns * self.features.return_scale))
+
+    def _inputs(self, history: History, origins: np.ndarray) -> np.ndarray:
+        return np.reshape(self.features.windows(history, self.window)[origins], (len(origins), -1))
+
+
+class DartsForecaster(Forecaster):
+    """Write `build`. A model that can forecast a new series is fitted once; any other anew at each origin."""
+
+    target: Literal["return", "level"] = "return"
+    """What the model sees: log returns or log prices, both in units of a typical return."""
+    context: PositiveInt = 256
+    """How many bars up to an origin it is given to forecast from."""
+
+    def build(self, horizon: int) -> Any:
+        """An unfitted darts model. With sentiment, it must take past or future covariates."""
+        raise NotImplementedError(f"{type(self).__name__} must define build")
+
+    def min_bars(self, horizon: int) -> int:
+        return 30 + 2 * horizon
+
+    def fit(self, history: History, horizon: int) -> None:
+        self.features, self.horizon = Features(history, columns=()), horizon
+        self.varying = self.features(history).any(axis=0)
+        with quietly():
+            self.model = self.build(horizon)
+            getattr(self.model, "trainer_params", {}).update(enable_model_summary=False, enable_progress_bar=False)
+            if self.model.supports_transferable_series_prediction:
+                series, covariates = self._stretch(history, len(history) - 1, len(history))
+                self.model.fit(series, **covariates, verbose=False)
+
+    def predict_many(self, history: History, origins: np.ndarray, horizon: int) -> np.ndarray:
+        from darts.models.forecasting.forecasting_model import GlobalForecastingModel
+
+        stretches = [self._stretch(history, origin, self.context) for origin in origins]
+        with quietly():
+            if isinstance(self.model, GlobalForecastingModel) and self.model.supports_transferable_series_prediction:
+                covariates = {kind: [own[kind] for _, own in stretches] for kind in stretches[0][1]}
+                forecasts = self.model.predict(
+                    horizon, [series for series, _ in stretches], **covariates, verbose=False
+                )
+            else:
+                forecasts = [self._predict_one(horizon, *stretch) for stretch in stretches]
+        values = np.array([forecast.values()[:, 0] for forecast in forecasts], dtype=float)
+        last = np.array([series.values()[-1] for series, _ in stretches], dtype=float)
+        returns = (values.cumsum(axis=1) if self.target == "return" else values - last) * self.features.return_scale
+        return np.asarray(history.bars[["close"]].to_numpy()[origins] * np.exp(returns))
+
+    def _predict_one(self, horizon: int, series: Any, covariates: dict[str, Any]) -> Any:
+        if self.model.supports_transferable_series_prediction:
+            return self.model.predict(horizon, series=series, **covariates)
+        return self.model.untrained_model().fit(series, **covariates).predict(horizon, **covariates)
+
+    def _stretch(self, history: History, origin: int, bars: int) -> tuple[Any, dict[str, Any]]:
+        """The series and the covariates of the bars up to an origin."""
+        from darts import TimeSeries
+
+        first = max(0, origin + 1 - bars)
+        closes = history.bars["close"].to_numpy()
+        returns = np.diff(np.log(closes[max(0, first - 1) : origin + 1]), prepend=np.log(closes[: int(first == 0)]))
+        values = returns / self.features.return_scale
+        series = TimeSeries.from_values((values if self.target == "return" else values.cumsum()).astype(np.float32))
+        if not self.varying.any():
+            return series, {}
+        sentiment = self.features(history.head(origin + 1).tail(len(values)))[:, self.varying].astype(np.float32)
+        if self.model.supports_past_covariates:
+            return series, {"past_covariates": TimeSeries.from_values(sentiment)}
+        if not self.model.supports_future_covariates:
+            raise ValueError(f'{type(self.model).__name__} takes no covariates; declare uses_sentiment = "never"')
+        # A future covariate is read at the target's own bar, so it is lagged by the horizon.
+        return series, {"future_covariates": TimeSeries.from_values(np.pad(sentiment, ((self.horizon, 0), (0, 0))))}
+
+    def __getstate__(self) -> dict[str, Any]:
+        # A darts network leaves its weights out when it is copied or pickled.
+        return vars(self) | {"network": getattr(vars(self).get("model"), "model", None)}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        network = state.pop("network")
+        vars(self).update(state)
+        if network is not None:
+            self.model.model = network

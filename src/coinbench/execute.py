@@ -1,0 +1,75 @@
+"""Carries a planned run out: computes what the store lacks, stores it, and keeps MLflow in step."""
+
+import time
+from dataclasses import dataclass
+
+from coinbench.console import notice, plural
+from coinbench.evaluate import CellResult
+from coinbench.executor import Executor
+from coinbench.plan import Cell
+from coinbench.progress import RunProgress, announce, show_duration
+from coinbench.results import Results
+from coinbench.schedule import run_cells
+from coinbench.store.folder import Store
+from coinbench.store.records import record_run
+from coinbench.suite import Suite
+from coinbench.task import Outcome, Task
+
+
+@dataclass(frozen=True)
+class _StoreJournal:
+    store: Store
+    progress: RunProgress
+    force: bool
+
+    def recall(self, cell: Cell, task: Task) -> Outcome | None:
+        if outcome := None if self.force else self.store.reusable_outcome(task.key):
+            self.progress.task_done(cell, outcome)
+        return outcome
+
+    def record(self, cell: Cell, task: Task, outcome: Outcome) -> None:
+        if outcome.error is None and cell.is_reusable:
+            self.store.save_outcome(task.key, outcome)
+        self.progress.task_done(cell, outcome)
+
+
+def execute(suite: Suite, cells: list[Cell], executor: Executor, store: Store, command: str, force: bool) -> Results:
+    # MLflow takes seconds to import, which bad input should not have to wait for.
+    from coinbench.track.tracker import Tracker, log_missing
+
+    started = time.monotonic()
+    with store.writing():
+        announce(suite, cells, executor.slots)
+        log_missing(store)
+        run = store.start_run(record_run(suite, cells, command))
+        records = dict(zip(cells, run.record.cells, strict=True))
+        missing, members = _missing(store, {cell: record.key for cell, record in records.items()}, force)
+        tracker, progress = Tracker(run), RunProgress(suite, missing, executor.slots)
+        with progress.live:
+            for cell, result in run_cells(
+                missing, suite.spec, executor, _StoreJournal(store, progress, force), members
+            ):
+                store.save_result(records[cell].key, result)
+                tracker.log_cell(result)
+                progress.cell_done(cell, result)
+        results = Results(run)
+        results.report()
+        tracker.finish(results)
+    notice(f"Finished in {show_duration(time.monotonic() - started)}.")
+    return results
+
+
+def _missing(store: Store, keys: dict[Cell, str], force: bool) -> tuple[list[Cell], dict[Cell, CellResult]]:
+    """The cells to compute, and the stored results of ensembles' members."""
+    needed = {member for cell in keys for member in cell.members}
+    missing: dict[Cell, None] = {}
+    members = {}
+    for cell, key in keys.items():
+        is_outdated = force or any(member in missing for member in cell.members)
+        if (result := None if is_outdated else store.reusable_result(key)) is None:
+            missing[cell] = None
+        elif cell in needed:
+            members[cell] = result
+    if stored := len(keys) - len(missing):
+        notice(f"{plural(stored, 'cell')} of {len(keys):,} already in the store; --force would compute them again.")
+    return list(missing), members

@@ -1,0 +1,78 @@
+"""A forecaster fitted on all of a dataset, which turns the latest bars into the next closes."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from coinbench import backtest
+from coinbench.data.align import fill_gaps
+from coinbench.errors import InputError
+from coinbench.forecaster import Forecaster
+from coinbench.history import BAR_COLUMNS, History
+from coinbench.intervals import Interval
+from coinbench.metrics import QUANTILE_COLUMNS
+
+SENTIMENT_PREFIX = "sentiment_"
+
+
+@dataclass(frozen=True, eq=False)
+class Part:
+    """One fitted forecaster, or the mean of an ensemble's members."""
+
+    model: Forecaster | None
+    members: tuple["Part", ...]
+    reads_sentiment: bool
+
+    def forecast(self, history: History, origins: np.ndarray, horizon: int) -> np.ndarray:
+        if self.model is None:
+            return np.asarray(
+                np.mean([member.forecast(history, origins, horizon)[..., :1] for member in self.members], axis=0)
+            )
+        own = history if self.reads_sentiment else History(history.bars, history.observed, history.interval)
+        return backtest.forecast(self.model, horizon, own, origins)
+
+
+@dataclass(frozen=True, eq=False)
+class FittedModel:
+    part: Part
+    horizon: int
+    interval: Interval
+    sentiment_columns: list[str]
+    error_quantiles: Mapping[int, np.ndarray]
+    """By step, for a forecaster that has no quantiles of its own."""
+
+    def predict(self, inputs: pd.DataFrame) -> pd.DataFrame:
+        """From rows as `inputs_of` gives them: one row for each step, with the open time of its bar."""
+        history = self._history(inputs)
+        origin = np.array([len(history) - 1])
+        forecasts = self.part.forecast(history, origin, self.horizon)
+        backtest.require_prices(forecasts, history, origin)
+        steps, (closes, *quantiles) = range(1, self.horizon + 1), forecasts[0].T
+        if not quantiles:
+            unknown = np.full(len(QUANTILE_COLUMNS), np.nan)
+            quantiles = list(closes * np.exp([self.error_quantiles.get(step, unknown) for step in steps]).T)
+        times = pd.date_range(history.close_time(-1), periods=self.horizon, freq=self.interval)
+        return pd.DataFrame(
+            {"time": times, "horizon": steps, "forecast": closes, **dict(zip(QUANTILE_COLUMNS, quantiles, strict=True))}
+        )
+
+    def _history(self, inputs: pd.DataFrame) -> History:
+        sentiment = {SENTIMENT_PREFIX + column: column for column in self.sentiment_columns}
+        if missing := [column for column in ("time", "close", *sentiment) if column not in inputs]:
+            raise InputError(f"the input lacks the column {missing[0]!r}")
+        rows = inputs.set_index(pd.DatetimeIndex(pd.to_datetime(inputs["time"], utc=True))).sort_index()
+        history = fill_gaps(
+            rows.reindex(columns=BAR_COLUMNS).astype(float).dropna(subset="close"), self.interval, "the input"
+        )
+        if history.observed.sum() != rows["close"].count():
+            raise InputError("the input's bars are not of the length that the model was fitted on")
+        scores = rows[list(sentiment)].rename(columns=sentiment).astype(float).reindex(history.bars.index)
+        return History(history.bars, history.observed, self.interval, scores if sentiment else None)
+
+
+def inputs_of(history: History) -> pd.DataFrame:
+    """A history as one table, with times in UTC but without a zone, as MLflow's signatures need."""
+    sentiment = pd.DataFrame(history.sentiment, history.bars.index).add_prefix(SENTIMENT_PREFIX)
+    return history.bars.where(history.observed, axis=0).join(sentiment).tz_localize(None).reset_index()

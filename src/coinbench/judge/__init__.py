@@ -1,0 +1,1 @@
+"""What the stored forecasts show: metrics, tests and verdicts."""

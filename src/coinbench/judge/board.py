@@ -1,0 +1,116 @@
+"""The verdicts on one board: each cell against a reference, and against its twin without sentiment."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from coinbench.history import NO_SENTIMENT
+from coinbench.judge import significance
+from coinbench.judge.outcomes import NO_CHANGE, Returns
+from coinbench.registry import BASELINE
+
+Name = tuple[str, str]
+"""A cell's forecaster and sentiment."""
+NAIVE: Name = BASELINE, NO_SENTIMENT
+
+
+@dataclass(frozen=True, eq=False)
+class Board:
+    step: int
+    cells: Mapping[Name, Returns]
+    """Only those that are `ok`: a leaked cell gets no verdict, and does not count as a comparison."""
+    twins: Mapping[Name, Name]
+
+    def verdicts(self, against: Name | None, loss: str) -> dict[str, dict[Name, object]]:
+        """Columns of the leaderboard, each by cell."""
+        columns: dict[str, dict[Name, object]] = {}
+        if NAIVE not in self.cells:
+            return columns
+        actual = self.cells[NAIVE].actual
+        testable = significance.is_testable(len(actual), self.step) and actual.any()
+        losses = self._losses(loss)
+        versus = {name: against for name in losses if against is not None and against in losses}
+        pairs = {name: twin for name, twin in self.twins.items() if name in losses and twin in losses}
+
+        for prefix, references, words in (("", versus, ("better", "worse")), ("sentiment_", pairs, ("helps", "hurts"))):
+            gains = {
+                name: _gain(losses[name].mean(axis=1), losses[other].mean(axis=1), loss)
+                for name, other in references.items()
+            }
+            columns[f"{prefix}gain"] = dict(gains)
+            if testable:
+                tests = self._tests({n: o for n, o in references.items() if n != o}, losses, loss, words)
+                columns |= {prefix + column: values for column, values in tests.items()}
+        if testable:
+            columns |= self._intervals(versus, pairs, loss)
+            columns["direction_p_value"] = self._direction_p_values()
+        if testable and losses:
+            means = np.column_stack([own.mean(axis=0) for own in losses.values()])
+            columns["confidence_set"] = dict(zip(losses, significance.confidence_set(means, self.step), strict=True))
+        return columns
+
+    def _losses(self, loss: str) -> dict[Name, np.ndarray]:
+        return {name: own for name, cell in self.cells.items() if (own := cell.losses(loss)) is not None}
+
+    def _tests(
+        self, references: Mapping[Name, Name], losses: Mapping[Name, np.ndarray], loss: str, words: tuple[str, str]
+    ) -> dict[str, dict[Name, object]]:
+        by_target = {name: own.mean(axis=0) for name, own in losses.items()}
+        differences = {
+            name: significance.diebold_mariano(by_target[name], by_target[other], self.step)
+            for name, other in references.items()
+        }
+        p_values = significance.holm(np.array([difference.p_value for difference in differences.values()]))
+        columns: dict[str, dict[Name, object]] = {"p_value": {}, "verdict": {}, "detectable_gain": {}}
+        for (name, difference), p_value in zip(differences.items(), p_values, strict=True):
+            columns["p_value"][name] = p_value
+            columns["verdict"][name] = words[difference.mean > 0] if p_value < significance.LEVEL else "tie"
+            if columns["verdict"][name] == "tie":
+                reference = by_target[references[name]].mean(keepdims=True)
+                least = np.maximum(reference - difference.detectable(len(differences)), 0)
+                columns["detectable_gain"][name] = _gain(least, reference, loss)
+        return columns
+
+    def _intervals(
+        self, versus: Mapping[Name, Name], pairs: Mapping[Name, Name], loss: str
+    ) -> dict[str, dict[Name, object]]:
+        resampled = {kind: self._resampled(kind) for kind in {"squared", loss}}
+        wanted = (
+            ("skill", dict.fromkeys(self.cells, NAIVE), "squared"),
+            ("gain", versus, loss),
+            ("sentiment_gain", pairs, loss),
+        )
+        columns: dict[str, dict[Name, object]] = {}
+        for column, references, kind in wanted:
+            for name, other in references.items():
+                gains = _gain(resampled[kind][name], resampled[kind][other], kind)
+                # A resample in which the price never moves has no skill to measure.
+                bounds = np.nanquantile(gains, [0.025, 0.975]) if np.isfinite(gains).any() else (np.nan, np.nan)
+                for end, bound in zip(("low", "high"), bounds, strict=True):
+                    columns.setdefault(f"{column}_{end}", {})[name] = bound
+        return columns
+
+    def _resampled(self, loss: str) -> dict[Name, np.ndarray]:
+        """Mean losses by resample and seed. All cells are resampled on the same targets."""
+        losses = self._losses(loss)
+        if not losses:
+            return {}
+        means = significance.resampled_means(np.concatenate(list(losses.values())).T, self.step)
+        return dict(zip(losses, np.split(means, len(losses), axis=1), strict=True))
+
+    def _direction_p_values(self) -> dict[Name, object]:
+        p_values = []
+        for cell in self.cells.values():
+            forecast = cell.forecast.mean(axis=0)
+            called = (np.abs(forecast) > NO_CHANGE) & (cell.actual != 0)
+            p_values.append(significance.direction_p_value(cell.actual[called], forecast[called], self.step))
+        return dict(zip(self.cells, significance.holm(np.array(p_values)), strict=True))
+
+
+def _gain(mean_losses: np.ndarray, reference: np.ndarray, loss: str) -> np.ndarray:
+    """1 - RMSE / the reference's RMSE, or the same of pinball losses. The last axis is the seeds'."""
+    own, other = (
+        np.mean(np.sqrt(means) if loss == "squared" else means, axis=-1) for means in (mean_losses, reference)
+    )
+    return np.asarray(1 - own / np.where(other > NO_CHANGE, other, np.nan))[()]

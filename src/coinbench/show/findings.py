@@ -1,0 +1,121 @@
+"""What a leaderboard shows, in sentences that claim no more than its verdicts do."""
+
+from collections.abc import Iterator
+
+import pandas as pd
+
+from coinbench.console import plural
+from coinbench.history import NO_SENTIMENT
+from coinbench.registry import BASELINE
+from coinbench.show.wording import cell_name, listed, percent
+
+
+def findings(leaderboard: pd.DataFrame) -> list[str]:
+    sentences = []
+    for dataset, rows in leaderboard.groupby("dataset", sort=False):
+        several, next_bar = rows["horizon"].max() > 1, rows[rows["horizon"] == 1]
+        place = str(dataset)
+        sentences.append(" ".join(_forecasters(next_bar, place + ", one bar ahead" * bool(several))))
+        if several and rows["verdict"].notna().any():
+            sentences.append(_later_steps(rows[rows["horizon"] > 1], place))
+        for feed, own in rows[rows["sentiment"] != NO_SENTIMENT].groupby("sentiment"):
+            sentences.append(_feed(own, feed, place))
+        if faults := _faults(next_bar):
+            sentences.append(f"On {place}, {faults}.")
+    return sentences
+
+
+def cell_verdict(row: pd.Series) -> str:
+    """What one row shows, for whoever is about to use its forecaster."""
+    name, tested = cell_name(row.forecaster, row.sentiment), f"On {plural(row.targets, 'test target')} of {row.dataset}"
+    if row.forecaster == BASELINE:
+        return f"{BASELINE} repeats the last close. It is the forecast that every other is tested against."
+    if pd.isna(row.verdict):
+        return f"{tested}, {name} could not be tested against {BASELINE}."
+    outcome = {"better": "beat", "worse": "was worse than", "tie": "was not shown to beat"}[row.verdict]
+    evidence = f"skill {percent(row.skill)}, 95% interval {percent(row.skill_low)} to {percent(row.skill_high)}"
+    return f"{tested}, {name} {outcome} {BASELINE} (verdict: {row.verdict}; {evidence})."
+
+
+def _names(rows: pd.DataFrame) -> str:
+    return listed(list(dict.fromkeys(map(cell_name, rows["forecaster"], rows["sentiment"]))))
+
+
+def _reference(rows: pd.DataFrame) -> str:
+    return cell_name(*rows["against"].iloc[0].rpartition(":")[::2])
+
+
+def _forecasters(rows: pd.DataFrame, place: str) -> Iterator[str]:
+    tested = rows.dropna(subset="verdict")
+    if tested.empty:
+        yield f"On {place}, there is no verdict: {_why_untested(rows)}."
+        return
+    reference, measure = _reference(rows), "RMSE" if rows["loss"].iloc[0] == "squared" else "pinball loss"
+    better, worse = (tested[tested["verdict"] == verdict] for verdict in ("better", "worse"))
+    best = (tested if better.empty else better).iloc[0]
+    interval = f"95% interval {percent(best.gain_low)} to {percent(best.gain_high)}"
+    gain = f"{cell_name(best.forecaster, best.sentiment)}, has a gain of {percent(best.gain)} in {measure} ({interval})"
+    if better.empty:
+        yield f"On {place}, no forecaster beats {reference}."
+        if best.verdict == "tie":
+            yield f"The best, {gain}. That is a tie: the test could have missed a gain of {best.detectable_gain:.1%}."
+    else:
+        yield f"On {place}, {len(better)} of {plural(len(tested), 'cell')} {_verb('beat', better)} {reference}."
+        yield f"The best, {gain}."
+    if len(worse):
+        yield f"Worse than {reference}: {_names(worse)}."
+
+
+def _why_untested(rows: pd.DataFrame) -> str:
+    ranked = rows[rows["status"] == "ok"]
+    if len(ranked) < 2:
+        return "fewer than two cells are ranked"
+    if ranked["skill"].isna().all():
+        return "the price never moves in the test period"
+    if ranked["skill_low"].isna().all():
+        return f"the test period is too short, at {plural(ranked['targets'].max(), 'target')}"
+    return "the row to compare against is not ranked, or has no quantiles"
+
+
+def _later_steps(rows: pd.DataFrame, place: str) -> str:
+    better = rows[rows["verdict"] == "better"]
+    if rows["verdict"].isna().all():
+        return f"Further ahead on {place}, there are too few targets for a verdict."
+    if better.empty:
+        return f"Further ahead on {place}, no forecaster beats {_reference(rows)}."
+    steps = listed([str(step) for step in better["horizon"].unique()])
+    return f"Further ahead on {place}, at step {steps}, {_reference(rows)} is beaten by {_names(better)}."
+
+
+def _feed(rows: pd.DataFrame, feed: str, place: str) -> str:
+    """A feed has value only where it helps a forecaster that also beats the naive forecast."""
+    tested = rows.dropna(subset="sentiment_verdict")
+    if tested.empty:
+        reasons = rows.loc[rows["status"] == "skipped", "reason"]
+        cause = reasons.iloc[0] if len(reasons) == len(rows) else "no pair of cells with and without it could be tested"
+        return f"There is no verdict on {feed} for {place}: {cause}."
+    helped, hurt = (tested[tested["sentiment_verdict"] == verdict] for verdict in ("helps", "hurts"))
+    total, harm = plural(tested["forecaster"].nunique(), "forecaster"), ""
+    if len(hurt):
+        harm = f" It hurts {listed(list(hurt['forecaster'].unique()))}."
+    if helped.empty:
+        missed = tested.loc[tested["horizon"] == tested["horizon"].min(), "sentiment_detectable_gain"].median()
+        caution = "" if pd.isna(missed) else f" A typical test could have missed a gain of {missed:.1%}."
+        return f"There is no evidence that {feed} helps on {place}, with {total} tested.{harm}{caution}"
+    winners = helped[(helped["verdict"] == "better") & (helped["against"] == f"{BASELINE}:{NO_SENTIMENT}")]
+    if winners.empty:
+        names = listed(list(helped["forecaster"].unique()))
+        return f"On {place}, {feed} helps {names}, but that shows no value: none is shown to beat {BASELINE}.{harm}"
+    count = winners.drop_duplicates("forecaster")
+    helps = f"it helps {len(count)} of {total}, which then also {_verb('beat', count)} {BASELINE}"
+    return f"On {place}, {feed} has value: {helps}.{harm}"
+
+
+def _faults(rows: pd.DataFrame) -> str:
+    outcomes = {"leaked": "saw the future, and cannot be ranked", "failed": "failed"}
+    own = {status: rows[rows["status"] == status] for status in outcomes}
+    return "; ".join(f"{_names(own[status])} {outcome}" for status, outcome in outcomes.items() if len(own[status]))
+
+
+def _verb(verb: str, rows: pd.DataFrame) -> str:
+    return verb + "s" * (len(rows) == 1)

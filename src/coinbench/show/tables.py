@@ -1,0 +1,154 @@
+"""The leaderboard as tables of text, which the terminal, Markdown, LaTeX and the report all lay out."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import pandas as pd
+
+from coinbench.console import plural
+from coinbench.judge.columns import overall
+from coinbench.registry import BASELINE
+from coinbench.show.wording import board_title, cell_name, interval, p_value, percent, price_format, shown, test_period
+from coinbench.store.records import RunRecord
+
+Columns = dict[str, Callable[[Any], str]]
+WORD_COLUMNS = {"forecaster", "sentiment", "verdict", "feed"}
+NARROW = ["#", "forecaster", "sentiment", "rmse", "pinball", "skill", "gain", "95% interval", "verdict", "feed"]
+
+
+@dataclass(frozen=True, eq=False)
+class TextTable:
+    title: str
+    caption: str
+    cells: pd.DataFrame
+    kinds: list[str]
+    """For each row: baseline, better, worse, unranked or plain."""
+    notes: list[str]
+
+
+def text_tables(record: RunRecord, leaderboard: pd.DataFrame, table: str) -> Iterator[TextTable]:
+    if table == "overall":
+        yield from _overall(leaderboard)
+        return
+    for (dataset, step), rows in leaderboard.groupby(["dataset", "horizon"], sort=False):
+        yield board_table(record, dataset, step, rows, table)
+
+
+def board_table(record: RunRecord, dataset: str, step: int, rows: pd.DataFrame, table: str) -> TextTable:
+    caption = f"{plural(rows['targets'].fillna(0).max(), 'target')} in the test period {test_period(record, dataset)}"
+    notes = [
+        f"{own['status'].iloc[0]} ({', '.join(own['forecaster'] + ':' + own['sentiment'])}): {reason}"
+        for reason, own in rows.groupby("reason", sort=False)
+    ]
+    if table != "verdicts":
+        rows, notes = rows[rows["status"] == "ok"], []
+    if table == "trading" and len(rows):
+        hold = {f"trade_{figure}": rows[f"hold_{figure}"] for figure in ("return", "sharpe", "drawdown", "turnover")}
+        holding = rows.assign(**hold, forecaster="buy and hold", sentiment="", rank=pd.NA, direction=None)
+        rows = pd.concat([holding.assign(direction_p_value=float("nan"), verdict=None)[:1], rows])
+        caption += f"; a fee of {record.settings['fee']:.2%} a trade"
+    columns: Columns = {
+        "#": lambda row: shown(row.rank, "{}"),
+        "forecaster": lambda row: row.forecaster,
+        "sentiment": lambda row: row.sentiment,
+        **{"verdicts": _verdicts, "errors": _errors, "trading": _trading}[table](rows),
+    }
+    return TextTable(board_title(record, dataset, step), caption, _cells(rows, columns), _kinds(rows), notes)
+
+
+def legend(leaderboard: pd.DataFrame, table: str) -> str:
+    if table == "verdicts":
+        loss = "pinball loss" if leaderboard["loss"].iloc[0] == "pinball" else "RMSE"
+        reference = cell_name(*leaderboard["against"].dropna().iloc[0].rpartition(":")[::2])
+        return (
+            f"{_gain_heading(leaderboard)}: how much lower the {loss} on log returns is than that of {reference}. "
+            "verdict: the test of that. feed: the same test against the twin without sentiment. "
+            "*: in the 90% model confidence set."
+        )
+    return {
+        "errors": "seeds: the deviation of skill over seeds. valid.: the skill in tuning. cover: of the 90% interval.",
+        "trading": "The rule is long while the forecast gain is above the fee. right: the share of directions called "
+        "rightly, with its p. trades: a year.",
+        "overall": "wins: first ranks. better, worse: verdicts.",
+    }[table]
+
+
+def _gain_heading(rows: pd.DataFrame) -> str:
+    is_default = rows["loss"].iloc[0] == "squared" and (rows["against"] == f"{BASELINE}:none").all()
+    return "skill" if is_default else "gain"
+
+
+def _verdicts(rows: pd.DataFrame) -> Columns:
+    errors = price_format(rows["rmse"].min())
+    loss: Columns = {"rmse": lambda row: shown(row.rmse, errors)}
+    if rows["loss"].iloc[0] == "pinball":
+        loss = {"pinball": lambda row: shown(row.pinball, "{:.6f}")}
+    is_skill = _gain_heading(rows) == "skill"
+    return {
+        "#": lambda row: ("*" if row.confidence_set is True else "") + shown(row.rank, "{}"),
+        **loss,
+        _gain_heading(rows): lambda row: percent(row.skill if is_skill else row.gain),
+        "95% interval": lambda row: interval(row.gain_low, row.gain_high),
+        "p": lambda row: p_value(row.p_value),
+        "verdict": lambda row: shown(row.verdict, "{}") if row.status == "ok" else row.status,
+        "could miss": lambda row: shown(row.detectable_gain, "{:.1%}"),
+        "feed": lambda row: shown(row.sentiment_verdict, "{}"),
+        "feed gain": lambda row: percent(row.sentiment_gain),
+    }
+
+
+def _errors(rows: pd.DataFrame) -> Columns:
+    errors = price_format(rows["mae"].min())
+    return {
+        "mae": lambda row: shown(row.mae, errors),
+        "mape": lambda row: shown(row.mape, "{:.2f}%"),
+        "seeds": lambda row: shown(row.skill_sd, "{:.2%}"),
+        "valid.": lambda row: percent(row.validation_skill),
+        "pinball": lambda row: shown(row.pinball, "{:.6f}"),
+        "cover": lambda row: shown(row.coverage, "{:.0%}"),
+    }
+
+
+def _trading(_rows: pd.DataFrame) -> Columns:
+    return {
+        "right": lambda row: shown(row.direction, "{:.1%}"),
+        "p": lambda row: p_value(row.direction_p_value),
+        "return": lambda row: shown(row.trade_return, "{:+z,.0%}"),
+        "sharpe": lambda row: shown(row.trade_sharpe, "{:.2f}"),
+        "drawdown": lambda row: shown(row.trade_drawdown, "{:.0%}"),
+        "trades": lambda row: shown(row.trade_turnover, "{:,.0f}"),
+    }
+
+
+def _overall(leaderboard: pd.DataFrame) -> Iterator[TextTable]:
+    columns: Columns = {
+        "forecaster": lambda row: row.forecaster,
+        "sentiment": lambda row: row.sentiment,
+        "sets": lambda row: str(row.datasets),
+        "mean skill": lambda row: percent(row.mean_skill),
+        "mean rank": lambda row: f"{row.mean_rank:.1f}",
+        **{name: lambda row, name=name: str(getattr(row, name)) for name in ("wins", "better", "worse")},
+    }
+    for step, rows in overall(leaderboard).groupby("horizon"):
+        title = (
+            f"Across datasets{' (with simulated data)' * bool(rows['simulated'].any())}, {plural(step, 'bar')} ahead"
+        )
+        kinds = ["baseline" if name == BASELINE else "plain" for name in rows["forecaster"]]
+        yield TextTable(title, ", ".join(leaderboard["dataset"].unique()), _cells(rows, columns), kinds, [])
+
+
+def _cells(rows: pd.DataFrame, columns: Columns) -> pd.DataFrame:
+    records = list(rows.astype({"confidence_set": object} if "confidence_set" in rows else {}).itertuples())
+    return pd.DataFrame({heading: list(map(text, records)) for heading, text in columns.items()}, dtype="str")
+
+
+def _kinds(rows: pd.DataFrame) -> list[str]:
+    def kind(row: Any) -> str:
+        if row.status != "ok":
+            return "unranked"
+        if f"{row.forecaster}:{row.sentiment}" == row.against or not row.sentiment:
+            return "baseline"
+        return str(row.verdict) if row.verdict in ("better", "worse") else "plain"
+
+    return list(map(kind, rows.itertuples()))

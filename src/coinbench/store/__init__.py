@@ -1,0 +1,1 @@
+"""Results on disk: the source of truth, from which scores, reports and MLflow runs derive."""

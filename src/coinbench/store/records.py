@@ -1,0 +1,79 @@
+"""The record of a run: what was asked for, written before any training."""
+
+import secrets
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import Any
+
+from coinbench import provenance
+from coinbench.digest import digest
+from coinbench.intervals import show_interval
+from coinbench.plan import Cell
+from coinbench.suite import Suite, SuiteSpec
+
+
+@dataclass(frozen=True)
+class DatasetRecord:
+    fingerprint: str
+    interval: str
+    first_target: str
+    last_target: str
+    simulated: bool
+
+
+@dataclass(frozen=True)
+class CellRecord:
+    dataset: str
+    forecaster: str
+    sentiment: str
+    key: str
+    """A digest of all that determines the cell's result, and the name of its files."""
+
+
+@dataclass(frozen=True)
+class RunRecord:
+    id: str
+    suite: str
+    suite_path: str | None
+    command: str
+    settings: dict[str, Any]
+    datasets: dict[str, DatasetRecord]
+    cells: list[CellRecord]
+    code_version: str
+    libraries: dict[str, str]
+
+    def board(self, dataset: str) -> str:
+        """A digest of the terms that a dataset's cells share. Each step of the horizon is ranked apart within it."""
+        shared = self.datasets[dataset]
+        return digest(shared.fingerprint, shared.first_target, self.settings["refit_every"])[:16]
+
+
+def record_run(suite: Suite, cells: list[Cell], command: str) -> RunRecord:
+    spec = suite.spec
+    return RunRecord(
+        id=f"{datetime.now(UTC):%Y%m%d-%H%M%S-%f}-{secrets.token_hex(2)}",
+        suite=suite.name,
+        suite_path=str(suite.path.resolve()) if suite.path else None,
+        command=command,
+        settings={
+            "test": spec.test if isinstance(spec.test, float) else spec.test.isoformat(),
+            **{name: getattr(spec, name) for name in ("horizon", "refit_every", "trials", "seeds", "fee")},
+        },
+        datasets={name: _dataset_record(cell) for name, cell in {c.dataset.name: c for c in cells}.items()},
+        cells=[CellRecord(*cell.key, cell_key(cell, spec)) for cell in cells],
+        code_version=provenance.code_version(),
+        libraries=provenance.library_versions(),
+    )
+
+
+def cell_key(cell: Cell, spec: SuiteSpec) -> str:
+    terms = cell.split, spec.horizon, spec.refit_every, spec.trials, spec.seeds
+    members = [cell_key(member, spec) for member in cell.members]
+    return digest(cell.key, cell.basis, sorted(cell.entrant.fixed.items()), terms, members, cell.skipped)
+
+
+def _dataset_record(cell: Cell) -> DatasetRecord:
+    prices = cell.dataset.prices
+    targets = prices.bars.index[cell.split.training :][prices.observed.iloc[cell.split.training :]]
+    first, last = targets[0].isoformat(), targets[-1].isoformat()
+    return DatasetRecord(prices.fingerprint, show_interval(prices.interval), first, last, cell.dataset.simulated)

@@ -1,0 +1,63 @@
+"""What goes to a worker, and what comes back."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from coinbench.audit import Leak
+from coinbench.digest import digest
+from coinbench.forecaster import Forecaster
+from coinbench.history import History
+
+
+@dataclass(frozen=True, eq=False)
+class Task:
+    """One fit, with the forecasts from the origins that it serves."""
+
+    forecaster: type[Forecaster]
+    params: Mapping[str, Any]
+    seed: int
+    data: History
+    """All of the cell's data, the same for all its tasks, so that it need travel only once. The worker cuts it."""
+    origins: range
+    horizon: int
+    basis: str = ""
+    """A digest of the data and of the code."""
+    audit_cuts: tuple[int, ...] = ()
+    pruning_thresholds: tuple[float, ...] = ()
+    in_sample_origins: range = range(0)
+    """Training origins to forecast from too, where no trial has measured the errors."""
+    is_trial: bool = False
+
+    @property
+    def key(self) -> str:
+        """A digest of all that determines the outcome."""
+        terms = self.seed, self.origins, self.horizon, self.is_trial, self.in_sample_origins
+        return digest(self.basis, sorted(self.params.items()), terms, self.audit_cuts, self.pruning_thresholds)
+
+    @property
+    def past(self) -> History:
+        """All that `fit` may see: the bars up to the first origin, and the other coin up to the same moment."""
+        past, source = self.data.head(self.origins[0] + 1), self.data.source
+        return past if source is None else replace(past, source=source.closed_by(past.close_time(-1)))
+
+    @property
+    def history(self) -> History:
+        """What `predict_many` sees. For a trial it ends where the test period starts."""
+        return self.data.head(self.origins[-1] + 2 if self.is_trial else len(self.data))
+
+
+@dataclass(frozen=True, eq=False)
+class Outcome:
+    forecasts: np.ndarray | None = None
+    """By origin and step: the close, then any quantiles. None if the task failed or was pruned."""
+    in_sample: np.ndarray | None = None
+    curves: dict[str, list[float]] = field(default_factory=dict)
+    leak: Leak | None = None
+    error: str | None = None
+    traceback: str | None = None
+    crashed: bool = False
+    """Whether the error is the worker's death or the time limit, which other parameters are not tried against."""
+    seconds: float = 0.0

@@ -1,0 +1,102 @@
+"""What a cell's MLflow run holds."""
+
+import math
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import pandas as pd
+
+from coinbench.digest import digest
+from coinbench.evaluate import CellResult
+from coinbench.export import to_csv
+from coinbench.judge.columns import FIGURES
+from coinbench.judge.outcomes import with_quantiles
+from coinbench.show import wording
+from coinbench.store.records import RunRecord
+
+Metrics = dict[tuple[str, int], float]
+"""By name and step."""
+
+
+def at_step(name: str, step: int) -> str:
+    return name if step == 1 else f"{name}_h{step}"
+
+
+def content_digest(result: CellResult) -> str:
+    """The same for a cell that was computed again with the same outcome."""
+    forecasts = b"" if result.forecasts is None else result.forecasts["forecast"].to_numpy().tobytes()
+    params = sorted((name, str(value)) for name, value in result.params.items())
+    return digest(result.status, result.reason, params, len(result.trials), result.data_fingerprint, forecasts)
+
+
+def tags(record: RunRecord, result: CellResult) -> dict[str, Any]:
+    simulated = record.datasets[result.dataset].simulated
+    return {
+        **{key: getattr(result, key) for key in ("dataset", "forecaster", "sentiment", "status", "reason")},
+        "simulated": str(simulated).lower(),
+        "board": record.board(result.dataset),
+        "data_fingerprint": result.data_fingerprint,
+        "code_version": record.code_version,
+        "libraries": ", ".join(f"{name} {version}" for name, version in record.libraries.items()),
+        "suite": record.suite,
+        "command": record.command,
+        "mlflow.source.name": "coinbench",
+        "mlflow.note.content": "**Simulated data.**" if simulated else None,
+    }
+
+
+def params(record: RunRecord, result: CellResult) -> dict[str, Any]:
+    evaluation = record.settings | {"first_target": record.datasets[result.dataset].first_target}
+    return {
+        **result.params,
+        "forecaster": result.registered_name,
+        **({"source": result.source} if result.source else {}),
+        **{f"suite.{key}": value for key, value in evaluation.items() if key not in ("fee", "test")},
+    }
+
+
+def curves(result: CellResult) -> Metrics:
+    losses = (((name, epoch), loss) for name, curve in result.curves.items() for epoch, loss in enumerate(curve, 1))
+    return _defined([*losses, *((("trial_skill", trial.number), trial.validation_skill) for trial in result.trials)])
+
+
+def artifacts(result: CellResult) -> Iterator[tuple[str, str]]:
+    from coinbench.show.figures import forecast_plots
+
+    if (forecasts := with_quantiles(result)) is not None:
+        yield "forecasts.csv", to_csv(forecasts)
+        yield "forecast.svg", next(forecast_plots(result, 1, max_points=1000)).image("svg").decode()
+    if result.trials:
+        yield "trials.csv", to_csv(pd.json_normalize([vars(trial) for trial in result.trials]))
+    if result.traceback:
+        yield "traceback.txt", result.traceback
+
+
+def scores(rows: Iterable[Any]) -> tuple[Metrics, dict[str, str]]:
+    """A cell's rows of the leaderboard as exact metrics, and as the short figures and words that the views show."""
+    metrics: dict[str, Any] = {}
+    words: dict[str, str] = {}
+    for row in rows:
+        is_ranked = row.status == "ok"
+        own = {name: getattr(row, name) for name in [*FIGURES, "targets"] if not name.startswith(("gain", "hold_"))}
+        # The views sort by this, so a leaked cell has none.
+        own["skill_pct"] = round(100 * row.skill, 2) + 0.0 if is_ranked else None
+        own["sentiment_gain_pct"] = round(100 * row.sentiment_gain, 2) + 0.0
+        texts = {
+            "verdict": wording.shown(row.verdict, "{}") if is_ranked else row.status,
+            "interval": wording.interval(row.skill_low, row.skill_high),
+            "p": wording.p_value(row.p_value),
+            "RMSE": wording.shown(row.rmse, wording.price_format(row.rmse)),
+            "sentiment_verdict": wording.shown(row.sentiment_verdict, "{}"),
+            "sentiment_interval": wording.interval(row.sentiment_gain_low, row.sentiment_gain_high),
+            "sentiment_p": wording.p_value(row.sentiment_p_value),
+            "twin": wording.shown(row.twin, "{}"),
+        }
+        metrics |= {at_step(name, row.horizon): value for name, value in own.items()}
+        words |= {at_step(name, row.horizon): text for name, text in texts.items()}
+    return _defined(((name, 0), value) for name, value in metrics.items()), words
+
+
+def _defined(metrics: Iterable[tuple[tuple[str, int], Any]]) -> Metrics:
+    """MLflow stores infinity as a huge number, and NaN breaks its pages."""
+    return {key: float(value) for key, value in metrics if not pd.isna(value) and math.isfinite(value)}

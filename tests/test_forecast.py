@@ -1,0 +1,82 @@
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import coinbench
+from coinbench import InputError, registry
+from coinbench.data.dataset import load_dataset
+from coinbench.data.spec import find_dataset
+from coinbench.scaffold import write_plugin as new
+from helpers import cli, market, small_params, stored, write_coin, write_suite
+
+LOAD = """
+import sys, mlflow, pandas as pd
+mlflow.set_tracking_uri(sys.argv[1])
+for uri in sys.argv[3:]:
+    print(mlflow.pyfunc.load_model(uri).predict(pd.read_parquet(sys.argv[2])).to_json(date_format="iso", double_precision=15))
+"""
+
+
+@pytest.fixture
+def coin():
+    return write_coin("coin", *market(days=400, correlation=0.8))
+
+
+def test_the_winner_is_refitted_on_all_the_data_with_its_tuned_parameters(coin):
+    results = stored(write_suite([coin], forecasters=["ridge"], trials=4, horizon=2))
+    [params] = (result.params for result in results.run.results() if result.sentiment == "mood")
+    history = load_dataset(find_dataset(coin)).history("mood")
+    model = registry.forecasters()["ridge"](**params)
+    model.fit(history, 2)
+
+    printed, shown = cli("forecast", coin, "--format", "json"), cli("forecast", coin)
+
+    rows = pd.DataFrame(json.loads(printed.stdout))
+    assert rows["time"].tolist() == ["2024-01-01T00:00:00Z", "2024-01-02T00:00:00Z"]
+    np.testing.assert_allclose(rows["forecast"], model.predict(history, 2))
+    assert (rows["q05"] < rows["forecast"]).all()
+    assert (rows["q95"] / rows["q05"]).is_monotonic_increasing
+    assert "ridge with mood beat naive (verdict: better" in printed.stderr
+    assert "2024-01-02 2024-01-03 00:00" in shown.stdout
+
+
+def test_an_ensemble_and_a_transfer_model_forecast_too(coin):
+    coins = [coin, write_coin("other", *market(seed=1))]
+    stored(write_suite(coins, small_params(), forecasters=["ensemble", "transfer-transformer"]))
+    names = ["ensemble:mood", "emd-lstm", "sslstm", "transfer-transformer:mood"]
+    ensemble, emd, sslstm, transfer = (coinbench.forecast(coin, name).table["forecast"][0] for name in names)
+    assert ensemble == pytest.approx((emd + sslstm) / 2)
+    assert transfer == pytest.approx(emd, rel=0.1)
+
+
+def test_only_a_benchmarked_honest_forecaster_is_used(coin):
+    with pytest.raises(InputError, match=r"first run: coinbench run .*coin\.toml$"):
+        coinbench.forecast(coin)
+    stored(write_suite([coin], {"emd-lstm": {"decompose": "whole", "epochs": 1}}, forecasters=["emd-lstm"]))
+    with pytest.raises(InputError, match="is leaked, so it is not used"):
+        coinbench.forecast(coin, "emd-lstm")
+    with pytest.raises(InputError, match=r"coin\.toml --forecasters gru$"):
+        coinbench.forecast(coin, "gru")
+    assert "forecast that every other is tested against" in coinbench.forecast("coin.csv").verdict
+
+
+def test_a_logged_model_gives_the_same_forecast_in_a_new_process_and_another_folder(coin):
+    new("mine")
+    names = ["lstm:mood", "arima:mood", "mine:mood", "arima:none"]
+    stored(write_suite([coin], small_params(), forecasters=["lstm", "arima", "mine"], horizon=2))
+    outlooks = [coinbench.forecast(coin, name) for name in names]
+    uris = [outlooks[0].log_model(register="best"), *(outlook.log_model() for outlook in outlooks[1:])]
+    outlooks[0].inputs.to_parquet("inputs.parquet")
+    Path("elsewhere").mkdir()
+
+    arguments = [f"sqlite:///{Path('mlflow/mlflow.db').resolve()}", Path("inputs.parquet").resolve(), *uris]
+    loaded = subprocess.run([sys.executable, "-c", LOAD, *arguments], cwd="elsewhere", capture_output=True, text=True)
+
+    assert (loaded.returncode, uris[0]) == (0, "models:/best/1"), loaded.stderr
+    for line, outlook in zip(loaded.stdout.splitlines(), outlooks, strict=True):
+        np.testing.assert_allclose(pd.DataFrame(json.loads(line)).iloc[:, 1:], outlook.table.iloc[:, 1:], rtol=1e-9)
