@@ -61,7 +61,7 @@ def test_the_command_writes_a_dataset_that_is_ready_to_run(site):
 
 
 def test_a_second_fetch_asks_only_for_what_is_new_and_keeps_the_users_edits(site):
-    dataset = fetch_symbol("ABCUSDT", "1d", Path(), START)
+    dataset = fetch_symbol("ABCUSDT", "1d", Path())
     dataset.write_text(edited := dataset.read_text() + 'start = "2024-11-02"\n')
     publish("2025-01")
     site.requested.clear()
@@ -78,6 +78,33 @@ def test_a_later_start_loses_no_earlier_bar(site):
     fetch_symbol("ABCUSDT", "1d", Path(), START)
     fetch_symbol("ABCUSDT", "1d", Path(), pd.Timestamp("2024-12-15", tz="UTC"))
     assert len(read_prices("abcusdt-1d.csv")) == 63
+
+
+@pytest.mark.parametrize("month", ["2024-09", "2024-11"])
+def test_a_month_without_a_checksum_is_reported_and_asked_for_again(site, capsys, month):
+    publish("2024-09")
+    publish("2024-10")
+    Path(f"{publish(month)}.CHECKSUM").unlink()
+    fetch_symbol("ABCUSDT", "1d", Path(), pd.Timestamp(month, tz="UTC"))
+    capsys.readouterr()
+    fetch_symbol("ABCUSDT", "1d", Path())
+    assert f"for {month}-01 to {month}-30;" in capsys.readouterr().err
+
+    publish(month)
+    fetch_symbol("ABCUSDT", "1d", Path())
+    assert read_prices("abcusdt-1d.csv").index.equals(pd.date_range("2024-09-01", "2025-01-02", tz="UTC"))
+
+
+def test_the_latest_start_is_yesterday(site):
+    today = pd.Timestamp.now("UTC").floor("D")
+    yesterday = today - pd.Timedelta(days=1)
+    with pytest.raises(InputError, match="ends with yesterday"):
+        fetch_symbol("ABCUSDT", "1d", Path(), today)
+    with pytest.raises(InputError, match="appears during the next day"):
+        fetch_symbol("ABCUSDT", "1d", Path(), yesterday)
+    publish(f"{yesterday:%Y-%m-%d}")
+    for _ in range(2):
+        assert list(read_prices(fetch_symbol("ABCUSDT", "1d", Path(), yesterday)).index) == [yesterday]
 
 
 def test_a_wrong_checksum_stops_the_fetch_and_writes_nothing(site):

@@ -52,19 +52,33 @@ class _Archive:
         """Those of the months or days that the archive has. Only the ones not seen before are asked for."""
         new = [period for period in periods if not (self.path(period).exists() or self.absence_note(period).exists())]
         in_parallel(self._download, new)
-        found = [period for period in periods if self.path(period).exists()]
-        # What is missing before a file that exists predates the listing, or is a true gap: it will not appear.
-        for period in new:
-            if found and period < found[0]:
-                write_whole(self.absence_note(period), b"", "the cache")
-        return found
+        return [period for period in periods if self.path(period).exists()]
+
+    def note_listing(self, first_found: pd.Period) -> None:
+        """Remembers the months before the listing, which will never appear. Every one must have been asked for."""
+        months = list(pd.period_range(FIRST_MONTH, first_found - 1))
+        while months and not self.absence_note(months[-1]).exists() and self._lacks_only_its_checksum(months[-1]):
+            months.pop()
+        for month in months:
+            if not self.absence_note(month).exists():
+                write_whole(self.absence_note(month), b"", "the cache")
+
+    def _lacks_only_its_checksum(self, period: pd.Period) -> bool:
+        unchecked = self.path(period).with_suffix(".unchecked")
+        try:
+            download(self._url(period), unchecked, None)
+        except NoSuchFileError:
+            return False
+        unchecked.unlink()
+        return True
+
+    def _url(self, period: pd.Period) -> str:
+        kind = "daily" if period.freqstr == "D" else "monthly"
+        return f"{ARCHIVE}/{kind}/klines/{self.symbol}/{self.interval}/{self.path(period).name}"
 
     def _download(self, period: pd.Period) -> None:
-        path, kind = self.path(period), "daily" if period.freqstr == "D" else "monthly"
-        url, sibling = (
-            f"{ARCHIVE}/{kind}/klines/{self.symbol}/{self.interval}/{path.name}",
-            path.with_suffix(".CHECKSUM"),
-        )
+        url, path = self._url(period), self.path(period)
+        sibling = path.with_suffix(".CHECKSUM")
         with suppress(NoSuchFileError):
             download(f"{url}.CHECKSUM", sibling, None)
             download(url, path, sibling.read_bytes()[:64].decode(errors="replace").lower())
@@ -77,6 +91,8 @@ def fetch_symbol(symbol: str, interval: str, folder: Path, start: pd.Timestamp |
         raise InputError(f"{symbol!r} is not a Binance symbol, such as BTCUSDT")
     if interval not in INTERVALS:
         raise InputError(f"--interval: {unknown('interval', interval, INTERVALS)}")
+    if start is not None and start >= pd.Timestamp.now("UTC").floor("D"):
+        raise InputError(f"--start: {show_time(start)} is too late, since Binance's archive ends with yesterday")
     dataset = folder / f"{symbol.lower()}-{interval}.toml"
     prices = dataset.with_suffix(".csv")
     if (dataset.exists() or prices.exists()) and not (dataset.exists() and b"binance.vision" in dataset.read_bytes()):
@@ -84,9 +100,16 @@ def fetch_symbol(symbol: str, interval: str, folder: Path, start: pd.Timestamp |
 
     notice(f"Fetching {symbol} {interval} from Binance's archive")
     archive = _Archive(symbol, interval)
-    periods = _available(archive, FIRST_MONTH if start is None else pd.Period(start.tz_localize(None), "M"))
-    if not periods:
-        raise InputError(f"Binance's archive has no {interval} bars for {symbol}; a symbol is a pair, such as BTCUSDT")
+    first = FIRST_MONTH if start is None else max(FIRST_MONTH, pd.Period(start.tz_localize(None), "M"))
+    periods = _available(archive, first)
+    if not periods or (start is not None and periods[-1].end_time < start.tz_localize(None)):
+        since = "" if start is None else f" from {show_time(start)} on (a day's file appears during the next day)"
+        hint = "" if periods else "; a symbol is a pair, such as BTCUSDT"
+        raise InputError(f"Binance's archive has no {interval} bars for {symbol}{since}{hint}")
+    if holes := _holes(archive, first, periods):
+        notice(
+            f"Binance's archive has no file, or none with a checksum, for {', '.join(holes)}; those bars are left out"
+        )
     bars = read_prices(
         [archive.path(period) for period in periods], PriceOptions(), parse_interval(interval), start
     ).bars
@@ -105,7 +128,9 @@ def _available(archive: _Archive, first: pd.Period) -> list[pd.Period]:
     """The monthly files, and after the last of them the daily ones."""
     today = pd.Period(pd.Timestamp.now("UTC").tz_localize(None), "D")
     this_month = today.asfreq("M")
-    periods = archive.fetch(list(pd.period_range(max(first, FIRST_MONTH), this_month - 1)))
+    periods = archive.fetch(list(pd.period_range(first, this_month - 1)))
+    if periods and first == FIRST_MONTH:
+        archive.note_listing(periods[0])
     month = periods[-1] + 1 if periods else max(first, this_month - 1)
     while month <= this_month:
         days = archive.fetch(list(pd.period_range(month.asfreq("D", "start"), min(month.asfreq("D"), today - 1))))
@@ -113,3 +138,12 @@ def _available(archive: _Archive, first: pd.Period) -> list[pd.Period]:
         # After an empty month, only the latest two can have days that are not in a monthly file yet.
         month = month + 1 if days else max(month + 1, this_month - 1)
     return periods
+
+
+def _holes(archive: _Archive, first: pd.Period, periods: list[pd.Period]) -> list[str]:
+    """The spans of days that no file covers, from the first month that is not known to predate the listing."""
+    while archive.absence_note(first).exists():
+        first += 1
+    due = [first.asfreq("D", "start"), *(period.asfreq("D", "end") + 1 for period in periods)]
+    found = [period.asfreq("D", "start") for period in periods]
+    return [f"{since} to {until - 1}" for since, until in zip(due, found, strict=False) if since < until]
