@@ -1,5 +1,4 @@
 import gzip
-import json
 import re
 import zipfile
 from pathlib import Path
@@ -13,8 +12,6 @@ from hypothesis import strategies as st
 
 from coinbench import InputError, read_prices
 from coinbench.inspection import gaps, inspect_prices, suspicious
-from coinbench.read.options import ReadOptions
-from coinbench.read.series import read_series
 
 DAYS = pd.date_range("2024-01-10", periods=6, tz="UTC", name="time", unit="us")
 CLOSES = [1234.5, 1300.25, 1299.0, 987.75, 1010.5, 12345.5]
@@ -103,6 +100,9 @@ def test_unix_time_in_any_unit(scale):
         "time,close\n1 704 067 200,1\n1 704 153 600,2",
         '[[1704067200000,"1","3","1","1","5"],[1704153600000,"1","3","1","2","5"]]',
         '{"data": [{"time": 1704067200, "close": 1}, {"time": 1704153600, "close": 2}]}',
+        '{"prices": [[1704153600000, 1], [1704240000000, 2]], "market_caps": []}',
+        '"Bitcoin" daily prices\ndate,close\n2024-01-01,1\n2024-01-02,2',
+        "start,time close,close\n2024-01-01,2024-01-02,1\n2024-01-02,2024-01-03,2",
         '{"close": {"0": 1, "1": 2}, "date": {"0": "2024-01-01", "1": "2024-01-02"}}',
     ],
 )
@@ -202,7 +202,7 @@ def test_gaps_and_suspicious_bars_are_found():
         ("when,close\n2024-01-01,1\n2024-01-02,2", "no time column", {"time_column": "when"}),
         ("1704067200,1,9,5,6\n1704153600,1,9,5,6", "there is no header", {"close_column": "column 5"}),
         (
-            "t,close\n" + "".join(f"{1704067200 + s},1\n" for s in (0, 3600, 7200, 9000, 15000, 99000)),
+            "t,close\n" + "".join(f"{1704067200 + s},1\n" for s in (0, 3600, 7200, 9000, 80000, 99000)),
             "out of step",
             {"interval": "1d"},
         ),
@@ -233,13 +233,14 @@ def test_what_a_file_cannot_decide_is_asked_for_by_key_and_flag(text, message, s
         ("date,close\nJan 5,1\nJan 6,2", ", line 2, column 'date': the value is not a date"),
         ("date,close\n2024-01-01,1\n,2", ", line 3, column 'date': the row has values but no time"),
         ("date,close\n2024-01-01,1\n2024-01-02,1,234.5", ", line 3: 3 cells where 2 are expected"),
-        ('date,close\n2024-01-01,"1\n2024-01-02,2', ", line 2: broken CSV"),
+        ('date,close\n2024-01-01,"1\n2024-01-02,2', ", line 2, column 'close': '\"1' is not a number"),
         (
             "date;close\n2024-01-01;1.5\n2024-01-02;1,5",
             ": a decimal point in '1.5' (line 2, 'close'), but a decimal comma",
         ),
         ("unix,close\n1.70407E+12,1\n1.70415E+12,2", ", line 2, column 'unix': '1.70407E+12' is a time stamp that a"),
         ('[{"time": 1704067200, "close": 1},\n{"time": ', ", line 2: not valid JSON"),
+        ('{"a": {"b": 1}}', ": no time column"),
         ('[{"a":' * 100_000, ", line 1: JSON nested too deeply"),
     ],
     ids=lambda value: value[:30],
@@ -257,16 +258,122 @@ def test_an_empty_or_binary_file_is_refused_by_name(name, content):
         read_prices(name)
 
 
-def test_a_series_keeps_its_numeric_columns_and_finds_its_period():
-    records = [{"value": str(at), "label": "Fear", "timestamp": str(1704067200 + at * 604800)} for at in (2, 1, 0)]
-    Path("index.json").write_text(json.dumps(records))
-    series = read_series([Path("index.json")], ReadOptions())
-    assert series.rows.to_dict("list") == {"value": [0, 1, 2]}
-    assert series.period == pd.Timedelta(weeks=1)
+@pytest.mark.parametrize(
+    ("step", "last_moment"), [("1D", "1min"), ("1h", "1min"), ("15min", "1min"), ("1min", "1s"), ("MS", "1min")]
+)
+def test_a_stamp_in_a_bars_last_minute_or_second_is_its_close(step, last_moment):
+    edges = pd.date_range("2024-01-01", periods=6, freq=step, tz="UTC")
+    bars = pd.DataFrame({"close": 1.0}, edges[1:] - pd.Timedelta(last_moment))
+    assert list(read_prices(bars).index) == list(edges[:-1])
 
 
-def test_a_series_reads_negative_numbers_and_shares_as_people_write_them():
-    Path("mood.csv").write_text("Date;Mood\n2024-01;(0,5)\n2024-02;\u22120,25\n2024-03;5%\n", encoding="utf-8")
-    series = read_series([Path("mood.csv")], ReadOptions(), ["mood"])
-    assert series.rows["Mood"].tolist() == [-0.5, -0.25, 0.05]
-    assert series.period == pd.DateOffset(months=1)
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Time (UTC+8),Close\n2024-01-01 08:00,1\n2024-01-01 09:00,2",
+        "Date,Time (EST),Close\n2023-12-31,19:00,1\n2023-12-31,20:00,2",
+        "Date,Time,Close\n2023-12-31,7:00 PM EST,1\n2023-12-31,8:00 PM EST,2",
+        "time,tz,close\n2024-01-01 01:00,Europe/Berlin,1\n2024-01-01 10:00,JST,2",
+        "time,close\n2024-01-01 01:00 Europe/Berlin,1\n2024-01-01 02:00 Europe/Berlin,2",
+        "date,hour,close\n2024-01-01,0,1\n2024-01-01,1,2",
+        "date,hour,minute,close\n2024-01-01,0,0,1\n2024-01-01,1,0,2",
+        "<TICKER>,<PER>,<DATE>,<TIME>,<CLOSE>\nB,60,20240101,000000,1\nB,60,20240101,010000,2",
+        "date,time,close\n20240101,0,1\n20240101,10000,2",
+        "2024.01.01,00:00,1,3,1,1,5\n2024.01.01,01:00,1,3,1,2,5",
+    ],
+)
+def test_a_clock_and_a_zone_are_found_wherever_they_are_written(text):
+    assert closes(text) == {"2024-01-01 00:00": 1, "2024-01-01 01:00": 2}
+
+
+def test_naming_the_date_column_keeps_the_clock():
+    assert len(read("When,Time,Close\n2024-01-01,00:00,1\n2024-01-01,01:00,2", time_column="When")) == 2
+
+
+@pytest.mark.parametrize(
+    ("dates", "keys", "first"),
+    [
+        (["24-Jan-01", "24-Jan-02", "24-Jan-03"], {}, "2024-01-01"),
+        (["01-Jan-24", "02-Jan-24", "03-Jan-24"], {}, "2024-01-01"),
+        (["24-Jan-01", "24-Jan-02", "24-Jan-03"], {"date_order": "dmy"}, "2001-01-01"),
+        (["Jan-21", "Feb-21", "Mar-21"], {}, "2021-01-01"),
+        (["01/2021", "02/2021", "03/2021"], {}, "2021-01-01"),
+    ],
+)
+def test_dates_with_two_digit_years_or_no_day(dates, keys, first):
+    assert min(closes("date,close\n" + "".join(f"{date},1\n" for date in dates), **keys)) == f"{first} 00:00"
+
+
+@pytest.mark.parametrize(("own", "wanted"), [("3h", "4h"), ("7D", "1mo"), ("2D", "1w"), ("MS", "45d")])
+def test_an_interval_must_be_a_multiple_of_the_files(own, wanted):
+    with pytest.raises(InputError, match=f"{wanted} is no multiple"):
+        read_prices(pd.DataFrame({"close": 1.0}, pd.date_range("2020-01-01", periods=40, freq=own)), interval=wanted)
+
+
+def test_a_resampled_bar_whose_last_price_is_stale_is_dropped():
+    hours = pd.DataFrame({"close": 1.0}, pd.date_range("2024-01-01", periods=72, freq="h"))
+    prices = inspect_prices(hours.drop(hours.index[[*range(19, 24), *range(36, 48)]]), {"interval": "1d"})[1]
+    assert (prices.bars.index.day.tolist(), prices.log.dropped) == ([1, 3], {"stale close": 1})
+    weekdays = pd.DataFrame({"close": 1.0}, pd.bdate_range("2024-01-01", periods=21))
+    assert len(read_prices(weekdays, interval="1w")) == 4
+
+
+def test_a_point_may_set_off_thousands_except_between_commas_or_in_a_typed_number():
+    texts = pd.DataFrame({"date": DAYS[:3].tz_localize(None), "close": ["994", "1.001", "1.008"]})
+    typed = texts.astype({"close": float})
+    for name, frame in {"text": texts, "typed": typed}.items():
+        frame.to_excel(f"{name}.xlsx", index=False)
+        frame.to_json(f"{name}.json", orient="records", date_format="iso")
+    texts.to_csv("text.tsv", sep="\t", index=False)
+    texts.to_csv("commas.csv", index=False)
+
+    for source in [texts, "text.xlsx", "text.json", "text.tsv"]:
+        with pytest.raises(InputError, match="decimal = "):
+            read_prices(source)
+        assert read_prices(source, decimal=",")["close"].tolist() == [994, 1001, 1008]
+    for source in [typed, "typed.xlsx", "typed.json", "commas.csv"]:
+        assert read_prices(source)["close"].tolist() == [994, 1.001, 1.008]
+    assert read_prices("typed.xlsx", decimal=",")["close"].tolist() == [994, 1.001, 1.008]
+
+
+def test_a_last_row_that_was_cut_off_is_dropped():
+    Path("cut.csv").write_text(BARS.to_csv().removesuffix("345.5,1500.0\n"))
+    prices = inspect_prices("cut.csv", {})[1]
+    assert (prices.bars["close"].tolist(), prices.log.dropped) == (CLOSES[:-1], {"cut off": 1})
+
+
+@pytest.mark.parametrize(
+    ("text", "keys"),
+    [
+        ("date,close,Volume MA,Volume USD\n2024-01-01,2,9,5\n2024-01-02,2,9,5", {}),
+        ('[[1704067200,"2","3","1","2","2.5","5",7],[1704153600,"2","3","1","2","2.5","5",7]]', {}),
+        ("1704067200,2,3,1,2,9,5\n1704153600,2,3,1,2,9,5", {"volume_column": "column 7"}),
+        ("1704067200,2,3,1,2,5\n1704153600,2,3,1,2,5", {"close_column": "column 5"}),
+    ],
+)
+def test_the_volume_is_no_average_and_survives_a_named_column(text, keys):
+    assert read(text, **keys)[["close", "volume"]].to_numpy().tolist() == [[2, 5]] * 2
+
+
+@pytest.mark.parametrize("orient", ["columns", "index", "split", "table"])
+@pytest.mark.parametrize("frame", [BARS, BARS.reset_index()], ids=["time as index", "time as column"])
+def test_json_as_pandas_writes_it(orient, frame):
+    pd.testing.assert_frame_equal(read(frame.to_json(orient=orient, date_format="iso")), BARS, check_freq=False)
+
+
+def test_a_series_or_a_dataframe_that_was_read_carelessly():
+    BARS.to_csv("bare.csv", header=False)
+    pd.concat({"BTC-USD": BARS}, axis=1, names=["Ticker", "Price"]).swaplevel(axis=1).to_csv("stacked.csv")
+    for frame in (pd.read_csv("bare.csv", header=None), pd.read_csv("stacked.csv")):
+        pd.testing.assert_frame_equal(read_prices(frame), BARS, check_freq=False)
+    for series in (BARS["close"], BARS["close"].rename(None)):
+        assert read_prices(series)["close"].tolist() == CLOSES
+
+
+def test_a_folders_files_share_their_date_order_and_its_notes_are_skipped():
+    Path("folder").mkdir()
+    Path("folder/1.csv").write_text("date,close\n12/01/2024,1")
+    Path("folder/2.csv").write_text("date,close\n13/01/2024,1\n14/01/2024,1")
+    Path("folder/README.txt").write_text("About these prices")
+    prices = inspect_prices("folder", {})[1]
+    assert (prices.bars.index.day.tolist(), prices.log.rows) == ([12, 13, 14], 3)

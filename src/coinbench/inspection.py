@@ -1,7 +1,7 @@
 """A look at one file of prices or posts, as a run would read it."""
 
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -19,8 +19,10 @@ from coinbench.sentiment.summarise import summarise
 
 SPIKE_IN_TYPICAL_MOVES = 15
 
+Given: TypeAlias = settings.PathLike | pd.DataFrame | pd.Series
 
-def read_prices(prices: settings.PathLike | pd.DataFrame, **keys: Any) -> pd.DataFrame:
+
+def read_prices(prices: Given, **keys: Any) -> pd.DataFrame:
     """The bars of a file, a folder, a DataFrame or a dataset, oldest first. `keys` are those of a dataset file."""
     return inspect_prices(prices, keys)[1].bars
 
@@ -30,11 +32,12 @@ def score_posts(posts: settings.PathLike | pd.DataFrame, *, jobs: int | None = N
     spec = validate(PostsSpec, {"posts": posts, **keys}, "option")
     with naming_settings(table="sentiment.NAME"):
         scored = load_posts(spec, Path(), jobs).posts
-    return summarise(scored, bar_opens(pd.DatetimeIndex(scored["time"]), DAY), spec.most_liked)
+    days = summarise(scored, bar_opens(pd.DatetimeIndex(scored["time"] + spec.delay), DAY), spec.most_liked)
+    return days[spec.columns or list(days)]
 
 
-def inspect_prices(prices: settings.PathLike | pd.DataFrame, keys: dict[str, Any]) -> tuple[DatasetFile, Prices]:
-    name = "" if isinstance(prices, pd.DataFrame) else str(prices)
+def inspect_prices(prices: Given, keys: dict[str, Any]) -> tuple[DatasetFile, Prices]:
+    name = "" if isinstance(prices, pd.DataFrame | pd.Series) else str(prices)
     if name.endswith(".toml") or (name and not Path(name).exists() and not Path(name).suffix):
         file = find_dataset(name, overrides=keys)
     else:

@@ -39,9 +39,8 @@ def print_prices(dataset: DatasetFile, prices: Prices) -> None:
 
 
 def print_days(days: pd.DataFrame) -> None:
-    stdout.print(
-        _edges(days, EDGE_DAYS, {"posts": "{:,.0f}", "score": "{:+.3f}", "positive": "{:.0%}", "negative": "{:.0%}"})
-    )
+    formats = {"posts": "{:,.0f}", "score": "{:+.3f}", "positive": "{:.0%}", "negative": "{:.0%}"}
+    stdout.print(_edges(days, EDGE_DAYS, {column: formats[column] for column in formats if column in days}))
     span = (days.index[-1] - days.index[0]).days + 1
     stdout.print(f"{len(days):,} of {plural(span, 'day')} have posts; --format csv prints them all.")
 

@@ -9,6 +9,8 @@ from coinbench.intervals import DAY, Interval, length, show_interval, show_time
 from coinbench.sentiment.summarise import summarise
 
 MAX_BARS = 10_000_000
+# By default a value is carried for two of its periods, but at least this long.
+LEAST_MAX_AGE = 3 * DAY
 
 
 def fill_gaps(bars: pd.DataFrame, interval: Interval, name: str) -> History:
@@ -21,25 +23,26 @@ def fill_gaps(bars: pd.DataFrame, interval: Interval, name: str) -> History:
     return History(filled.ffill(), filled["close"].notna().rename("observed"), interval)
 
 
-def default_max_age(period: Interval) -> pd.Timedelta:
-    return max(3 * DAY, 2 * length(period))
-
-
 def join_series(
-    history: History, rows: pd.DataFrame, period: Interval, delay: pd.Timedelta, max_age: pd.Timedelta | None
+    history: History, rows: pd.DataFrame, ends: pd.Series, delay: pd.Timedelta, max_age: pd.Timedelta | None
 ) -> pd.DataFrame:
-    """For each bar, the mean of the rows that became known during it, or else the last value if still fresh."""
-    known = rows.index + period + delay
+    """For each bar, the mean of the rows that became known during it, or else the last value if still fresh.
+
+    `ends` says, by stamp, when each row's period ends.
+    """
+    ends = ends[rows.index]
+    known = pd.DatetimeIndex(ends + delay)
+    expiry = known + ((2 * (ends - rows.index)).clip(lower=LEAST_MAX_AGE).to_numpy() if max_age is None else max_age)
     opens, closes = history.bars.index, history.bars.index + history.interval
-    max_age = default_max_age(period) if max_age is None else max_age
 
     joined = {}
     for column in rows:
-        values = pd.Series(rows[column].to_numpy(), known).dropna().sort_index()
-        carried = values.groupby(level=0).last().reindex(closes, method="ffill", tolerance=max_age)
-        recent = values[values.index > opens[0]]
+        dated = pd.DataFrame({"value": rows[column].to_numpy(), "expiry": expiry}, known).dropna()
+        dated = dated.sort_index(kind="stable")
+        latest = dated.groupby(level=0).last().reindex(closes, method="ffill")
+        recent = dated["value"][dated.index > opens[0]]
         fresh = recent.groupby(closes.searchsorted(recent.index)).mean().reindex(range(len(closes)))
-        joined[column] = np.where(fresh.notna(), fresh, carried)
+        joined[column] = np.where(fresh.notna(), fresh, latest["value"].where(latest["expiry"] >= closes))
     return pd.DataFrame(joined, opens)
 
 
@@ -50,6 +53,6 @@ def join_posts(
     opens, known = history.bars.index, pd.DatetimeIndex(posts["time"] + delay)
     inside = (known >= opens[0]) & (known < history.close_time(-1))
     own = summarise(posts[inside], opens[opens.searchsorted(known[inside], side="right") - 1], most_liked)
-    max_age = default_max_age(history.interval) if max_age is None else max_age
+    max_age = max(LEAST_MAX_AGE, 2 * length(history.interval)) if max_age is None else max_age
     joined = own.astype(float).reindex(opens, method="ffill", tolerance=max_age)
     return joined.assign(posts=joined["posts"].where(opens.isin(own.index) | joined["posts"].isna(), 0.0))

@@ -93,7 +93,13 @@ def _series_by_bar(spec: SeriesSpec, folder: Path, history: History) -> pd.DataF
     if spec.all_zero_is_missing:
         rows = series.log.keep(rows, (rows.fillna(0) != 0).any(axis=1), "all zero")
     _tell(spec.series, folder, series.log, series.log.dropped_summary())
-    return join_series(history, rows, series.period, spec.delay, spec.max_age)
+    joined = join_series(history, rows, series.ends, spec.delay, spec.max_age)
+    if len(rows) and joined.isna().all(axis=None):
+        first, last = map(show_time, rows.index[[0, -1]])
+        bars = f"{show_time(history.bars.index[0])} to {show_time(history.close_time(-1))}"
+        cause = f"the series runs from {first} to {last}, and does not overlap the prices, which run from {bars}"
+        raise InputError(f"{location_name(spec.series, folder)}: {cause}")
+    return joined
 
 
 def _posts_by_bar(spec: PostsSpec, folder: Path, history: History, jobs: int | None) -> pd.DataFrame:

@@ -9,12 +9,19 @@ ORDERS = ("dmy", "mdy", "ymd")
 
 _WEEKDAY = re.compile(r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,?\s*", re.I)
 _NUMERIC = re.compile(r"(\d{1,4}) ?[-/.年 ] ?(\d{1,2})(?: ?[-/.月 ] ?(\d{1,4})[日.]?|月)?")
+_MONTH_INSIDE = re.compile(r"(\d\d?)[-/. ]?([a-z]{3,9})[-/. ]?(\d\d)", re.I)
+_MONTH_AND_YEAR = re.compile(r"(\d\d?)[-/.](\d{4})|([a-z]{3})-(\d\d)", re.I)
 _COMPACT = re.compile(r"(\d{4})(\d\d)(\d\d)")
 
 
 def readings(text: str) -> dict[str, date]:
     """What a date means under each order of day, month and year that can read it."""
     text = _WEEKDAY.sub("", text)
+    if (match := _MONTH_INSIDE.fullmatch(text)) and (month := _month(match[2])):
+        day_first = match[3], month, match[1]
+        return _possible({"dmy": day_first, "mdy": day_first, "ymd": (match[1], month, match[3])})
+    if (match := _MONTH_AND_YEAR.fullmatch(text)) and (month := match[1] or _month(match[3])):
+        return _possible(dict.fromkeys(ORDERS, (match[2] or match[4], month, "1")))
     match = _NUMERIC.fullmatch(text) or _COMPACT.fullmatch(text)
     if match is None:
         worded = _worded(text)
@@ -26,6 +33,14 @@ def readings(text: str) -> dict[str, date]:
         return {}
     else:
         spelt = {"dmy": (third, second, first), "mdy": (third, first, second), "ymd": (first, second, third)}
+    return _possible(spelt)
+
+
+def _month(name: str) -> str:
+    return str(parser.parserinfo().month(name) or "")
+
+
+def _possible(spelt: dict[str, tuple[str, str, str]]) -> dict[str, date]:
     return {order: day for order, parts in spelt.items() if (day := _numeric(*parts))}
 
 

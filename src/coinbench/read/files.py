@@ -18,6 +18,7 @@ from coinbench.errors import InputError
 SPREADSHEETS = {".xlsx", ".xlsm", ".xls", ".ods"}
 PARQUET = {".parquet", ".pq"}
 TEXT = {".csv", ".tsv", ".txt", ".json", ".jsonl", ".ndjson"}
+NOTES = {"readme", "license", "licence", "copying", "notice", "changelog", "sha256sums", "checksums"}
 
 
 def _open_zip(path: Path) -> IO[bytes]:
@@ -57,6 +58,7 @@ def files_in(path: Path) -> list[Path]:
         file
         for file in sorted(path.rglob("*"))
         if file.suffix.lower() in readable
+        and file.stem.lower() not in NOTES
         and not any(part.startswith((".", "~$", "__")) for part in file.relative_to(path).parts)
         and file.is_file()
     ]

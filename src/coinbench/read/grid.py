@@ -10,6 +10,7 @@ import pyarrow as pa
 
 from coinbench.errors import InputError
 from coinbench.read import names
+from coinbench.read.delimited import DATE, Row, csv_rows
 from coinbench.read.table import CHUNK_ROWS, Table, unique_names
 
 SEPARATORS = ",;\t|"
@@ -17,9 +18,7 @@ HEADER_WITHIN_ROWS = 100
 MAX_COLUMNS = 2_000
 MAX_CELL_CHARACTERS = 20_000_000
 
-Row = tuple[int, list[str]]
-
-_VALUE = re.compile(r"\s*[-+$€£]?\d[\d\s.,:/+TZ-]*(UTC|[AP]M)?\s*", re.I)
+_VALUE = re.compile(r"\s*[-+$€£]?\d[\d\s.,:/+TZ-]*(UTC|[AP]M|e-\d+)?\s*", re.I)
 
 
 def csv_tables(name: str, lines: Iterator[str], vocabulary: Collection[str]) -> Iterator[Table]:
@@ -28,7 +27,7 @@ def csv_tables(name: str, lines: Iterator[str], vocabulary: Collection[str]) -> 
     if any("\0" in line for line in head[:2]):
         raise InputError(f'{name}: binary or UTF-16 data, not UTF-8 text; if it is a table, save it as "CSV UTF-8"')
     separator = max(SEPARATORS, key=lambda separator: _separator_merit(head, separator, vocabulary))
-    yield from grid_tables(name, _csv_rows(name, chain(head, lines), separator), vocabulary, "line", separator)
+    yield from grid_tables(name, csv_rows(chain(head, lines), separator), vocabulary, "line", separator)
 
 
 def grid_tables(
@@ -48,25 +47,29 @@ def grid_tables(
     body = chain(head[start:], filled)
     while True:
         # One flat list of texts: a list for each row would keep the garbage collector busy.
-        numbers, flat, broken = [], [], []
+        numbers, flat, broken, short = [], [], [], []
         for number, cells in islice(body, CHUNK_ROWS):
             if len(cells) > width and "".join(cells[width:]).strip():
                 cause = f"{len(cells)} cells where {width} are expected; is a {separator!r} in a value unquoted?"
                 broken.append(f"{name}, {unit} {number}: {cause}")
             elif cells != header:
                 numbers.append(number)
+                if len(cells) < width:
+                    short.append(number)
                 flat += cells if len(cells) == width else (cells + [""] * width)[:width]
         if not numbers and not broken:
             return
         texts = pd.array(pa.array(flat, pa.large_string()), dtype="str")
         frame = pd.DataFrame({column: texts[at::width] for at, column in enumerate(columns)}, pd.Index(numbers, int))
-        yield Table(name, frame, unit, header is not None, separator, broken)
+        yield Table(name, frame, unit, header is not None, separator, broken, short)
 
 
 def header_merit(cells: list[str], vocabulary: Collection[str]) -> tuple[int, int]:
     """How much a row looks like the header: its known names, then its filled cells."""
     filled = [cell[:100] for cell in cells[:MAX_COLUMNS] if cell.strip()]
     known = sum(names.plain(cell) in vocabulary or names.without_unit(cell) in vocabulary for cell in filled)
+    if any(map(DATE.match, filled)):
+        return 0, 0
     if len(filled) < 2 or sum(bool(_VALUE.fullmatch(cell)) for cell in filled) >= max(known, 1):
         return 0, 0
     return known, len(filled)
@@ -78,11 +81,15 @@ def _find_header(rows: list[list[str]], vocabulary: Collection[str]) -> tuple[li
     best = merits.index(max(merits))
     if merits[best][0]:
         return _stacked_header(rows, best)
-    valued = (at for at, row in enumerate(rows) if len(row) > 1 and any(map(_VALUE.fullmatch, row)))
+    valued = (at for at, row in enumerate(rows) if len(row) > 1 and any(map(_is_value, row)))
     start = next(valued, min(1, len(rows) - 1))
     above = rows[start - 1] if start else []
     is_header = len(above) >= len(rows[start]) and sum(map(bool, above)) > (len(above) - 1) / 2
     return (above if is_header else None), start
+
+
+def _is_value(cell: str) -> bool:
+    return bool(_VALUE.fullmatch(cell) or DATE.match(cell))
 
 
 def _stacked_header(rows: list[list[str]], position: int) -> tuple[list[str], int]:
@@ -107,14 +114,3 @@ def _separator_merit(lines: list[str], separator: str, vocabulary: Collection[st
     known = max(header_merit(row, vocabulary)[0] for row in rows)
     # Decimal commas also split rows evenly, so any other separator that does so is the likelier one.
     return known, width > 1, separator != ",", width
-
-
-def _csv_rows(name: str, lines: Iterable[str], separator: str) -> Iterator[Row]:
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
-    number = 1
-    try:
-        for cells in reader:
-            yield number, cells
-            number = reader.line_num + 1
-    except csv.Error as error:
-        raise InputError(f"{name}, line {number}: broken CSV, such as a quote left open ({error})") from None

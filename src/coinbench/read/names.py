@@ -9,11 +9,17 @@ from coinbench.errors import InputError, unknown
 from coinbench.read.options import UndecidedError
 
 # Each list is in order of preference, and written as `plain` writes a name.
-OPEN_TIME = """timeperiodstart periodstart opentime timeopen starttime start unix unixtime unixtimestamp epoch
-    timestamp ts datetime createdat createdutc publishedat published publisheddate pubdate postedat created date
-    day time fecha datum data tarih дата 日期 日付 날짜 时间 zeit heure week month period dt ds t""".split()
+OPEN_TIME = """timeperiodstart periodstart opentime timeopen starttime start unix unixtime unixtimestamp dateunixtime
+    epoch timestamp ts datetime createdat createdutc tweetcreatedat tweetcreated postcreatedat publishedat published
+    publisheddate pubdate postedat created date tweetdate postdate day time tweettime fecha datum tarih дата 日期 日付
+    날짜 时间 zeit heure week month period dt ds t data""".split()
 CLOSE_TIME = "timeperiodend periodend closetime timeclose endtime snappedat".split()
 TIME = OPEN_TIME + CLOSE_TIME
+# These name the time only where no other column does.
+VAGUE_TIME = "week month period t data".split()
+CLOCK = "time hour hr hourofday timeofday uhrzeit zeit heure hora".split()
+MINUTE = ["minute"]
+ZONE = "timezone tz utcoffset tzoffset".split()
 BARS = {
     "open": "open priceopen openprice opening openingprice apertura abertura eroffnung eroffn ouv ouverture "
     "откр 开盘 始値 시가 o",
@@ -27,6 +33,7 @@ BARS = {
 BAR = {role: names.split() for role, names in BARS.items()}
 BODY = "fulltext rawcontent text content tweet tweettext tweets body selftext message comment post summary".split()
 TITLE = "title headline".split()
+DESCRIPTION = ["description"]
 POST_ID = "id idstr tweetid postid messageid url permalink link".split()
 AUTHOR = "authorid userid username author user screenname".split()
 LIKES = "likecount likescount favoritecount favorites likes nlikes ups upvotes score".split()

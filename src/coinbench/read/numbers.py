@@ -1,5 +1,6 @@
 """Reads numbers as people and spreadsheets write them: 1,234.5, 1.234,5, $1 234, 79.9K, (3) or 5%."""
 
+import re
 import unicodedata
 from collections.abc import Sequence
 
@@ -27,6 +28,8 @@ _DECORATIONS = [
     "btc",
     "eth",
 ]
+# Google Trends writes this for a value that is not zero, but rounds to it.
+_BELOW_ONE = "<1"
 _MULTIPLIERS = {"k": 1e3, "m": 1e6, "b": 1e9, "t": 1e12, "%": 0.01}
 
 
@@ -39,13 +42,9 @@ def _spelt_with(decimal: str) -> str:
 def read_numbers(table: Table, columns: Sequence[str], decimal: str | None) -> pd.DataFrame:
     """The columns as floats, NaN where a cell is empty. One decimal mark holds for them all."""
     numbers = pd.DataFrame({column: _plain_numbers(table.cells[column]) for column in columns})
-    # Only a file with semicolons, or with some number that is not plain, can mean thousands by a point.
-    if decimal == "," or table.separator == ";" or numbers.isna().all().any():
-        texts = {
-            column: _undecorated(table.cells[column])
-            for column in columns
-            if not pd.api.types.is_numeric_dtype(table.cells[column])
-        }
+    # Plain numbers between commas have a decimal point. Anywhere else a point may set off thousands.
+    if decimal == "," or (decimal is None and table.separator != ",") or numbers.isna().all().any():
+        texts = {column: _undecorated(table.cells[column]) for column in columns if not _is_typed(table.cells[column])}
         decimal = decimal or _decimal_mark(table, texts)
         for column, text in texts.items():
             numbers[column] = _parse(table, text, decimal)
@@ -61,6 +60,26 @@ def is_numeric(cells: pd.Series) -> bool:
         return bool(cells.notna().any())
     text = _undecorated(cells)
     return bool(text.str.fullmatch(r"(?i)[-+]?[.,]?\d[\d.,]*(e[-+]?\d+)?[kmbt%]?").sum() > (text != "").sum() / 2)
+
+
+def read_counts(text: pd.Series) -> pd.Series:
+    """Counts such as 1200, 1,200, 1.200 or 1.2K; NaN for anything else."""
+    grouped = text.str.fullmatch("\\d{1,3}([,. '\u00a0\u202f]\\d{3})+")
+    text = text.mask(grouped, text.str.replace(r"\D", "", regex=True)).str.lower().str.replace(",", ".")
+    scale = text.str[-1:].map(_MULTIPLIERS).astype(float).fillna(1)
+    return pd.to_numeric(text.str.rstrip("km "), errors="coerce") * scale
+
+
+def typed_as_text(value: object) -> str:
+    """A typed cell as text. The number 1.001 is spelt without its point, so that it cannot be taken for 1,001."""
+    if isinstance(value, float) and re.fullmatch(r"-?[1-9]\d{0,2}\.\d{3}", str(value)):
+        return str(value).replace(".", "") + "e-3"
+    return str(value)
+
+
+def _is_typed(cells: pd.Series) -> bool:
+    kinds = ("floating", "integer", "mixed-integer-float", "decimal")
+    return pd.api.types.is_numeric_dtype(cells) or pd.api.types.infer_dtype(cells) in kinds
 
 
 def _plain_numbers(cells: pd.Series) -> pd.Series:
@@ -79,11 +98,11 @@ def _floats(text: pd.Series) -> pd.Series:
 
 
 def _undecorated(cells: pd.Series) -> pd.Series:
-    text = cells.astype("str").fillna("")
+    text = (cells.map(typed_as_text, na_action="ignore") if cells.dtype == object else cells).astype("str").fillna("")
     if text.str.fullmatch(r"([-+]?\d[\d.,]*)?").all():
         return text
     # Plain replacements, and only of what is there: patterns take seconds on a million rows.
-    text = as_text(text).str.lower()
+    text = as_text(text).str.lower().replace(_BELOW_ONE, "5e-1")
     present = set(text.str.cat())
     spellings = {character: unicodedata.normalize("NFKC", character) for character in sorted(present)}
     for old, new in [*spellings.items(), ("\u2212", "-"), ("\u2013", "-"), *((mark, "") for mark in _DECORATIONS)]:
@@ -94,7 +113,7 @@ def _undecorated(cells: pd.Series) -> pd.Series:
 
 
 def _decimal_mark(table: Table, texts: dict[str, pd.Series]) -> str:
-    if table.separator != ";" and not any(text.str.contains(",", regex=False).any() for text in texts.values()):
+    if table.separator == "," and not any(text.str.contains(",", regex=False).any() for text in texts.values()):
         return "."
     proofs: dict[str, str] = {}
     doubt = None

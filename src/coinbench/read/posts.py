@@ -8,14 +8,17 @@ import pandas as pd
 
 from coinbench.errors import InputError
 from coinbench.read import names
+from coinbench.read.numbers import read_counts
 from coinbench.read.options import ReadOptions, UndecidedError
 from coinbench.read.sources import Source, read_chunks, source_name
 from coinbench.read.stamped import ReadLog
 from coinbench.read.table import Table, as_text, joined
-from coinbench.read.times import Times, read_times, time_cells
+from coinbench.read.time_columns import find_stamps, shown_date_order
+from coinbench.read.times import Times, read_times
 
 # Scrapes have some broken rows, and spreadsheets a row of totals. More than this, and the file is being misread.
 MAX_BROKEN_SHARE = 0.02
+BROKEN = "broken row or no time"
 
 
 class PostOptions(ReadOptions):
@@ -27,11 +30,16 @@ def read_posts(sources: Sequence[Source], options: PostOptions, log: ReadLog) ->
     broken: list[str] = []
     for table in _tables(sources, options):
         log.rows += len(table.cells) + len(table.broken)
+        if table.cells.empty and table.broken:
+            log.dropped[BROKEN] += len(table.broken)
+            broken += table.broken[:1]
+            continue
         text = _texts(table, options)
         try:
             times = _times(table, options)
         except UndecidedError as error:
-            if error.key != "date_order" or (order := _date_order(sources, options)) is None:
+            tables = _tables(sources, options)
+            if error.key != "date_order" or (order := shown_date_order(tables, options, evenly_spaced=False)) is None:
                 raise
             options = options.model_copy(update={"date_order": order})
             times = _times(table, options)
@@ -40,7 +48,7 @@ def read_posts(sources: Sequence[Source], options: PostOptions, log: ReadLog) ->
         posts = pd.DataFrame({"time": times.utc, "text": text, "engagement": _engagement(table)})
         timeless = posts["time"].isna()
         if count := len(table.broken) + int(timeless.sum()):
-            log.dropped["broken row or no time"] += count
+            log.dropped[BROKEN] += count
             broken += table.broken[:1] or [times.fault or f"{table.place(timeless.idxmax())}: the post has no time"]
             _refuse_if_common(broken[0], log, least_rows=1000)
         posts = log.keep(posts[~timeless], text[~timeless] != "", "no text, or deleted")
@@ -52,27 +60,16 @@ def read_posts(sources: Sequence[Source], options: PostOptions, log: ReadLog) ->
 
 
 def _tables(sources: Sequence[Source], options: PostOptions) -> Iterator[Table]:
-    vocabulary = [*names.BODY, *names.TITLE, options.text_column or ""]
+    vocabulary = [*names.BODY, *names.TITLE, *names.DESCRIPTION, options.text_column or ""]
     return joined(table for source in sources for table in read_chunks(source, vocabulary, options))
 
 
 def _times(table: Table, options: PostOptions) -> Times:
-    return read_times(table, time_cells(table, options.time_column), options, evenly_spaced=False)
-
-
-def _date_order(sources: Sequence[Source], options: PostOptions) -> str | None:
-    """Looks through all the posts for dates that show whether the day or the month comes first."""
-    for table in _tables(sources, options):
-        try:
-            if order := _times(table, options).date_order:
-                return order
-        except UndecidedError:
-            continue
-    return None
+    return read_times(table, find_stamps(table, options, evenly_spaced=False), options, evenly_spaced=False)
 
 
 def _refuse_if_common(first_fault: str, log: ReadLog, least_rows: int) -> None:
-    count = log.dropped["broken row or no time"]
+    count = log.dropped[BROKEN]
     if count > MAX_BROKEN_SHARE * max(log.rows, least_rows):
         raise InputError(f"{first_fault} ({count:,} of the {log.rows:,} rows read so far are broken)")
 
@@ -85,9 +82,12 @@ def _texts(table: Table, options: PostOptions) -> pd.Series:
         raise UndecidedError(f"{table.name}: no header names a text column or a time column", "text_column", "NAME")
     if options.text_column:
         return _undeleted(as_text(table.cells[names.named(table.columns, options.text_column, table.name)]))
-    if not names.matching(table.columns, names.BODY + names.TITLE):
+    # Beside a tweet, a description is its author's; beside a title, or alone, it is the post's own.
+    is_tweet = names.matching(table.columns, names.BODY) and not names.matching(table.columns, names.TITLE)
+    bodies = names.BODY if is_tweet else names.BODY + names.DESCRIPTION
+    if not names.matching(table.columns, bodies + names.TITLE):
         raise names.absent(table.columns, "text", table.name)
-    title, body = (_undeleted(_first_filled(table, known)) for known in (names.TITLE, names.BODY))
+    title, body = (_undeleted(_first_filled(table, known)) for known in (names.TITLE, bodies))
     return (title + "\n" + body).str.strip()
 
 
@@ -106,7 +106,7 @@ def _first_filled(table: Table, known: Sequence[str]) -> pd.Series:
 
 def _engagement(table: Table) -> pd.Series:
     """Likes plus reposts; NaN where the export has neither."""
-    counts = [pd.to_numeric(_first_filled(table, known), errors="coerce") for known in (names.LIKES, names.REPOSTS)]
+    counts = [read_counts(_first_filled(table, known)) for known in (names.LIKES, names.REPOSTS)]
     return pd.concat(counts, axis=1).sum(axis=1, min_count=1).astype("float32")
 
 

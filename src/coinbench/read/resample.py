@@ -12,10 +12,14 @@ GRID_ORIGIN = pd.Timestamp("1970-01-05", tz="UTC")
 SLACK_SHARE = 1 / 24
 # An exchange that restarts after maintenance may stamp a few bars off the grid.
 MAX_OUT_OF_STEP = 0.05
+# A close that is older than this share of its bar would trail the bar's sentiment. A weekend, 2/7, is within it.
+MAX_STALE_SHARE = 0.3
 
 
 def on_grid(rows: pd.DataFrame, interval: Interval, log: ReadLog) -> pd.DataFrame:
     """Moves stamps that are slightly off onto the grid that most of them follow."""
+    if len(rows) < 2:
+        return rows
     if isinstance(interval, pd.DateOffset):
         # A month that starts in a zone ahead of UTC starts on the last UTC day of the month before.
         days = rows.index.round("D") if (rows.index.round("D").day == 1).all() else rows.index
@@ -44,11 +48,19 @@ def bar_opens(times: pd.DatetimeIndex, interval: Interval) -> pd.DatetimeIndex:
     return pd.DatetimeIndex(firsts.astype("datetime64[us]"), tz="UTC", name=times.name)
 
 
+def is_multiple(interval: Interval, own_interval: Interval) -> bool:
+    if isinstance(own_interval, pd.DateOffset):
+        return isinstance(interval, pd.DateOffset) and interval.months % own_interval.months == 0
+    return not (DAY if isinstance(interval, pd.DateOffset) else interval) % own_interval
+
+
 def resample(bars: pd.DataFrame, own_interval: Interval, interval: Interval, log: ReadLog) -> pd.DataFrame:
     closes = bars.index + own_interval
     # By its close, so that a fine bar that straddles midnight lends nothing to the day before.
-    groups = bars.groupby(bar_opens(closes - SLACK_SHARE * min(length(own_interval), DAY), interval))
+    opens = bar_opens(closes - SLACK_SHARE * min(length(own_interval), DAY), interval)
+    groups = bars.assign(closed=closes).groupby(opens)
     coarse = groups.agg({"open": "first", "high": "max", "low": "min", "close": "last"})
     coarse["volume"] = groups["volume"].sum(min_count=1)
-    finished = coarse.index + interval < closes[-1] + length(own_interval) / 2
-    return log.keep(coarse, finished, "unfinished")
+    coarse = log.keep(coarse, coarse.index + interval < closes[-1] + length(own_interval) / 2, "unfinished")
+    age = coarse.index + interval - groups["closed"].last()[coarse.index]
+    return log.keep(coarse, age <= MAX_STALE_SHARE * length(interval), "stale close")

@@ -2,20 +2,24 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from datetime import tzinfo
+from functools import partial
 
 import pandas as pd
 
 from coinbench.errors import InputError
 from coinbench.intervals import Interval
-from coinbench.read import names
+from coinbench.read import names, zones
 from coinbench.read.numbers import is_numeric
 from coinbench.read.options import ReadOptions, UndecidedError
-from coinbench.read.sources import Source, read_table, source_name
-from coinbench.read.stamped import PLACE, ReadLog, spacing, stamped_rows, without_repeats
-from coinbench.read.times import time_cells
+from coinbench.read.periods import period_ends, with_longer_periods
+from coinbench.read.sources import Source, source_name
+from coinbench.read.stamped import PLACE, ReadLog, read_each, spacing, stamped_rows, without_repeats
+from coinbench.read.table import Table
+from coinbench.read.time_columns import find_stamps
 
 _HEADER_NAMES = ["score", "sentiment", "value"]
-_COUNTERS = ("unnamed", "index", "id")
+_NO_FEATURES = {*names.TIME, *names.ZONE, "unnamed", "id"} - {"data"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,6 +27,9 @@ class Series:
     rows: pd.DataFrame
     """Oldest first. Each row covers the period that starts at its stamp."""
     period: Interval
+    """The usual one."""
+    ends: pd.Series
+    """When each row's own period ends, by its stamp."""
     log: ReadLog
 
 
@@ -32,27 +39,44 @@ def read_series(
     columns: Sequence[str] | None = None,
     period: Interval | None = None,
 ) -> Series:
-    log = ReadLog()
-    rows = without_repeats(pd.concat([_read_file(source, options, columns, log) for source in sources]), log, "row")
+    parts, log = read_each(sources, columns or _HEADER_NAMES, options, partial(_read_file, columns))
+    rows = without_repeats(pd.concat([part for part, _ in parts]), log, "row")
     if period is None and len(rows) < 2:
         message = f"{source_name(sources[0])}: one row does not show how long a period it covers"
         raise UndecidedError(message, "period", "1d")
-    return Series(rows.drop(columns=PLACE), period or spacing(rows.index), log)
+    usual = period or spacing(rows.index)
+    ends = period_ends(rows.index, usual, zone=parts[0][1])
+    return Series(rows.drop(columns=PLACE), usual, ends if period else with_longer_periods(ends, usual), log)
 
 
-def _read_file(source: Source, options: ReadOptions, wanted: Sequence[str] | None, log: ReadLog) -> pd.DataFrame:
-    table = read_table(source, wanted or _HEADER_NAMES, options)
-    stamps = time_cells(table, options.time_column)
+def _read_file(
+    wanted: Sequence[str] | None, table: Table, options: ReadOptions, log: ReadLog
+) -> tuple[pd.DataFrame, tzinfo | str | None]:
+    """The rows, and the zone whose calendar they follow."""
+    stamps = find_stamps(table, options, evenly_spaced=True)
     if wanted:
         columns = list(dict.fromkeys(names.named(table.columns, column, table.name) for column in wanted))
     else:
-        columns = [
-            column
-            for column in table.columns
-            if column != stamps.name
-            and names.plain(column).rstrip("0123456789") not in (*names.TIME, *_COUNTERS)
-            and is_numeric(table.cells[column])
-        ]
+        columns = _features(table.cells.drop(columns=list(stamps.columns)))
     if not columns:
-        raise InputError(f"{table.name}: no column of numbers beside the times in {stamps.name!r}")
-    return stamped_rows(table, stamps, columns, options, log)
+        raise InputError(f"{table.name}: no column of numbers beside the times in {stamps.cells.name!r}")
+    stated = zones.meaning(zones.stated(table, stamps.columns, options.timezone).iloc[0])
+    zone = getattr(stamps.cells.dtype, "tz", None) or stated or options.timezone
+    return stamped_rows(table, stamps, columns, options, log), zone
+
+
+def _features(cells: pd.DataFrame) -> list[str]:
+    numeric = [
+        column
+        for column in cells
+        if names.plain(column).rstrip("0123456789") not in _NO_FEATURES and is_numeric(cells[column])
+    ]
+    return [column for column in numeric if not _numbers_the_rows(cells[column])] or numeric
+
+
+def _numbers_the_rows(cells: pd.Series) -> bool:
+    """`Index` may be that, or an index such as Fear & Greed."""
+    if names.plain(cells.name) != "index":
+        return False
+    steps = pd.to_numeric(cells, errors="coerce").diff().abs()
+    return bool((steps == 1).mean() >= 0.5)

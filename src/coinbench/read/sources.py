@@ -14,6 +14,7 @@ from python_calamine import CalamineError
 from coinbench.errors import InputError, unknown
 from coinbench.read import files, names
 from coinbench.read.grid import HEADER_WITHIN_ROWS, csv_tables, grid_tables, header_merit
+from coinbench.read.numbers import typed_as_text
 from coinbench.read.options import ReadOptions, UndecidedError
 from coinbench.read.records import json_tables
 from coinbench.read.table import CHUNK_ROWS, Table, unique_names
@@ -38,13 +39,18 @@ def read_table(source: Source, vocabulary: Collection[str], options: ReadOptions
             raise InputError(f"{table.name}: over {MAX_ROWS:,} rows, which is the limit")
     if not rows:
         raise InputError(f"{source_name(source)}: empty; there are no rows of data")
-    return replace(tables[0], cells=pd.concat([table.cells for table in tables]))
+    short = [number for table in tables for number in table.short]
+    return replace(tables[0], cells=pd.concat([table.cells for table in tables]), short=short)
 
 
 def read_chunks(source: Source, vocabulary: Collection[str], options: ReadOptions) -> Iterator[Table]:
     """One file, some rows at a time. `vocabulary` holds the column names by which its header is recognised."""
     vocabulary = {*names.TIME, *map(names.plain, vocabulary), names.plain(options.time_column or "time")} - {""}
-    if isinstance(source, pd.DataFrame):
+    if isinstance(source, pd.DataFrame) and source.size and str(source.iloc[0, 0]) == "Ticker":
+        # A file of yfinance, whose further rows of header pandas has read as data.
+        rows = [list(map(str, source.columns)), *source.astype("str").fillna("").to_numpy().tolist()]
+        yield from grid_tables(source_name(source), enumerate(rows), vocabulary, "row", ",")
+    elif isinstance(source, pd.DataFrame):
         for start in range(0, len(source), CHUNK_ROWS):
             yield _frame_table(source_name(source), source.iloc[start : start + CHUNK_ROWS], start)
     elif files.extension(source) in files.PARQUET:
@@ -67,8 +73,10 @@ def _frame_table(name: str, frame: pd.DataFrame, rows_before: int) -> Table:
         labels = [label or "datetime" for label in frame.index.names]
         frame = frame.reset_index(names=labels, allow_duplicates=True)
         frame = frame.loc[:, ~(frame.columns.duplicated() & frame.columns.isin(labels))]
-    cells = frame.set_axis(unique_names([str(column) for column in frame.columns]), axis=1)
-    return Table(name, cells.set_axis(range(rows_before + 1, rows_before + len(frame) + 1)), "row")
+    has_header = not pd.api.types.is_integer_dtype(frame.columns)
+    columns = [str(column) if has_header else f"column {at + 1}" for at, column in enumerate(frame.columns)]
+    cells = frame.set_axis(unique_names(columns), axis=1)
+    return Table(name, cells.set_axis(range(rows_before + 1, rows_before + len(frame) + 1)), "row", has_header)
 
 
 def _parquet_tables(path: Path) -> Iterator[Table]:
@@ -85,10 +93,10 @@ def _parquet_tables(path: Path) -> Iterator[Table]:
 def _spreadsheet_tables(path: Path, vocabulary: Collection[str], chosen: str | None) -> Iterator[Table]:
     with files.open_bytes(path) as stream:
         try:
-            book = pd.read_excel(stream, sheet_name=None, header=None, dtype=str, na_filter=False, engine="calamine")
+            book = pd.read_excel(stream, None, header=None, dtype=object, na_filter=False, engine="calamine")
         except CalamineError as error:
             raise InputError(f"{path}: not a readable spreadsheet ({error})") from None
-    sheets = {name: frame.to_numpy().tolist() for name, frame in book.items()}
+    sheets = {name: frame.map(typed_as_text).to_numpy().tolist() for name, frame in book.items()}
     if chosen is None:
         tabular = [
             name

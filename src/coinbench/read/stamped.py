@@ -1,20 +1,26 @@
 """What prices and ready-made series share: rows of numbers, one for each time, from one file or many."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
+from typing import TypeVar
 
 import pandas as pd
 
 from coinbench.errors import InputError
 from coinbench.intervals import DAY, MEAN_MONTH, Interval, show_time
 from coinbench.read.numbers import read_numbers
-from coinbench.read.options import ReadOptions
+from coinbench.read.options import ReadOptions, UndecidedError
+from coinbench.read.sources import Source, read_table
 from coinbench.read.table import Table, as_text
-from coinbench.read.times import read_times
+from coinbench.read.time_columns import shown_date_order
+from coinbench.read.times import Stamps, read_times
 
 FOOTER_ROWS = 10
 PLACE = ["_file", "_number"]
+
+Options = TypeVar("Options", bound=ReadOptions)
+Part = TypeVar("Part")
 
 
 @dataclass
@@ -35,21 +41,39 @@ class ReadLog:
         return causes and f"dropped {causes}"
 
 
+def read_each(
+    sources: Sequence[Source],
+    vocabulary: Sequence[str],
+    options: Options,
+    read: Callable[[Table, Options, ReadLog], Part],
+) -> tuple[list[Part], ReadLog]:
+    """Reads every file. One whose dates do not show their order follows the others."""
+    log = ReadLog()
+    try:
+        return [read(read_table(source, vocabulary, options), options, log) for source in sources], log
+    except UndecidedError as error:
+        tables = (read_table(source, vocabulary, options) for source in sources)
+        if error.key != "date_order" or (order := shown_date_order(tables, options, evenly_spaced=True)) is None:
+            raise
+    return read_each(sources, vocabulary, options.model_copy(update={"date_order": order}), read)
+
+
 def stamped_rows(
-    table: Table, stamps: pd.Series, columns: Sequence[str], options: ReadOptions, log: ReadLog
+    table: Table, stamps: Stamps, columns: Sequence[str], options: ReadOptions, log: ReadLog
 ) -> pd.DataFrame:
     """The numbers of `columns`, indexed by time, with the columns of `PLACE`."""
     log.rows += len(table.cells)
-    table = replace(table, cells=log.keep(table.cells, ~_is_footer(table, stamps), "a note or totals"))
+    cells = log.keep(table.cells, ~_is_footer(table, stamps.cells), "a note or totals")
+    table = replace(table, cells=log.keep(cells, ~_is_cut_off(cells.index, table.short), "cut off"))
     values = read_numbers(table, columns, options.decimal)
     values = log.keep(values, values.notna().any(axis=1), "no values")
     if values.empty:
         raise InputError(f"{table.name}: no numbers in {', '.join(map(repr, columns))}")
-    times = read_times(table, stamps[values.index], options, evenly_spaced=True)
+    times = read_times(table, replace(stamps, cells=stamps.cells[values.index]), options, evenly_spaced=True)
     if times.fault:
         raise InputError(times.fault)
     if times.utc.isna().any():
-        raise InputError(f"{table.place(times.utc.isna().idxmax(), stamps.name)}: the row has values but no time")
+        raise InputError(f"{table.place(times.utc.isna().idxmax(), stamps.cells.name)}: the row has values but no time")
     log.assumed_utc |= times.assumed_utc
     places = {
         "_file": pd.Categorical([f"{table.name}, {table.unit}"]).repeat(len(values)),
@@ -65,6 +89,12 @@ def _is_footer(table: Table, stamps: pd.Series) -> pd.Series:
     totals = r"(?i)(grand |sub)?(totals?|sum|average|avg|mean|summe|gesamt):?"
     is_total = as_text(stamps.tail(FOOTER_ROWS)).str.fullmatch(totals)
     return (is_note | is_total).reindex(table.cells.index, fill_value=False)
+
+
+def _is_cut_off(numbers: pd.Index, short: list[int]) -> pd.Series:
+    """A last row that lacks cells which nearly all others have: its last number may lack digits too."""
+    is_short = pd.Series(numbers.isin(short), numbers)
+    return is_short & (numbers == numbers.max()) & (is_short.sum() <= max(1, len(numbers) // 10))
 
 
 def place(row: pd.Series) -> str:

@@ -20,6 +20,8 @@ class Table:
     separator: str | None = None
     broken: list[str] = field(default_factory=list)
     """A message for each row that was left out because it does not fit the columns."""
+    short: list[int] = field(default_factory=list)
+    """The numbers of the rows that have fewer cells than there are columns."""
     later_files: tuple[str, ...] = ()
 
     @property

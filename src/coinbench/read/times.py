@@ -1,4 +1,4 @@
-"""Finds a table's time column and reads it as UTC."""
+"""Reads times in any common spelling as UTC."""
 
 import re
 from collections.abc import Sequence
@@ -11,23 +11,32 @@ from pyarrow import compute
 
 from coinbench.errors import InputError
 from coinbench.intervals import DAY
-from coinbench.read import dates, names, zones
+from coinbench.read import dates, zones
 from coinbench.read.options import ReadOptions, UndecidedError
 from coinbench.read.table import Table, as_text
 
 UNIT = "datetime64[us]"
 EARLIEST, LATEST = pd.Timestamp("1900-01-01"), pd.Timestamp("2100-01-01")
+REST_OF_DAY = DAY - pd.Timedelta(microseconds=1)
 
-_CLOCK = r"\d{1,2}:\d\d(:\d\d([.,]\d+)?)?"
 _PARTS = (
     r"(?i)^(?P<date>.*?)(?:(?:T|,?\s+(?:at\s+)?|_)(?P<hour>\d{1,2})"
     r"(?::(?P<minute>\d\d)(?::(?P<second>\d\d(?:[.,]\d+)?))?\s*(?P<half>[ap]\.?m\b\.?)?|[- ]?(?P<bare_half>[ap]m\b))"
-    r"\s*(?P<zone>(?:UTC|GMT)?[-+]\d{1,2}(?::?\d\d)?|[a-z]{1,5})?(?P<year> \d{4})?(?: \(.*\)| UTC)?)?$"
+    r"\s*(?P<zone>(?:UTC|GMT)?[-+]\d{1,2}(?::?\d\d)?|[a-z]+/[\w/-]+|[a-z]{1,5})?"
+    r"(?P<year> \d{4})?(?: \(.*\)| UTC)?)?$"
 )
 _COMPACT = r"^((?:19|20)\d\d[01]\d[0-3]\d)(?:[T ](\d\d)(\d\d)(\d\d))"
 _GROUP_MARK = "[, .'\u00a0\u202f]"
 _AS_NUMBER = rf"\d+([.,]\d+)?|\d{{1,3}}({_GROUP_MARK}\d{{3}}){{3,}}([.,]0+)?"
 _ROUNDED = r"\d[.,]\d{1,7}[eE]\+?\d+"
+
+
+@dataclass(frozen=True, eq=False)
+class Stamps:
+    cells: pd.Series
+    """The times as written, named for the column of their dates."""
+    columns: tuple[str, ...]
+    """That column, and any that hold the time of day."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,68 +51,70 @@ class Times:
     """What is wrong with the first unreadable cell."""
 
 
-def time_cells(table: Table, chosen: str | None) -> pd.Series:
-    """The table's times as written, named for their column. A date and a clock in two columns are joined."""
-    if chosen is not None:
-        return table.cells[names.named(table.columns, chosen, table.name)]
-    groups = names.matching(table.columns, names.TIME)
-    samples = {column: as_text(table.cells[column].head(200)) for group in groups for column in group}
-    clocks = [column for column, text in samples.items() if _mostly(text, rf"(?i){_CLOCK}\s*\S*")]
-    dated = [group for group in groups if group[0] not in clocks]
-    # A spreadsheet rounds long stamps to 1.67E+12; another column may still hold the time.
-    dated.sort(key=lambda group: ((samples[group[0]] == "").all(), _mostly(samples[group[0]], _ROUNDED)))
-    if dated:
-        cells = table.cells[names.only(dated[0], "time", table.name)]
-    elif not table.has_header or (table.columns[0].startswith("Unnamed") and not _is_counter(table)):
-        cells = table.cells.iloc[:, 0]
-    else:
-        raise names.absent(table.columns, "time", table.name)
-    if clocks and not _mostly(as_text(cells.head(200)), r".*\d:\d\d.*|\d{9,}.*", besides=" 00:00:00"):
-        day = as_text(cells).str.removesuffix(" 00:00:00")
-        cells = (day + " " + as_text(table.cells[clocks[0]])).rename(cells.name)
-    return cells
-
-
-def read_times(table: Table, cells: pd.Series, options: ReadOptions, evenly_spaced: bool) -> Times:
+def read_times(table: Table, stamps: Stamps, options: ReadOptions, evenly_spaced: bool) -> Times:
     """`evenly_spaced` says that the rows are bars or periods, whose spacing can tell day from month, not posts."""
-    order = fault = None
-    has_clock = pd.Series(True, cells.index)
+    cells, order, text = stamps.cells, None, None
+    written = pd.Series("", cells.index, dtype="str")
     if isinstance(cells.dtype, pd.DatetimeTZDtype):
-        clock, zoneless = cells.dt.tz_convert(None).astype(UNIT), ~has_clock
-    elif pd.api.types.is_datetime64_dtype(cells):
-        clock, zoneless = cells.astype(UNIT), cells.notna()
+        utc = cells.dt.tz_convert(None).astype(UNIT)
+        if not evenly_spaced and _all_at_midnight(local := cells.dt.tz_localize(None).astype(UNIT)):
+            utc = zones.localise(local + REST_OF_DAY, cells.dt.tz, evenly_spaced)
+        elif not evenly_spaced and _all_at_midnight(utc):
+            utc += REST_OF_DAY
+        return Times(utc.dt.tz_localize("UTC"), assumed_utc=False)
+    if pd.api.types.is_datetime64_dtype(cells):
+        clock = cells.astype(UNIT)
     else:
         text = as_text(cells)
         numeric = text.str.fullmatch(rf"{_AS_NUMBER}|\d\.\d{{8,}}[eE]\+?\d+")
         worded = ~numeric & (text != "")
-        clock, zoneless = pd.Series(pd.NaT, cells.index, UNIT), ~has_clock
+        clock = pd.Series(pd.NaT, cells.index, UNIT)
         if numeric.any():
-            clock[numeric], zoneless[numeric] = _from_numbers(text[numeric])
+            clock[numeric], zoneless = _from_numbers(text[numeric])
+            written = written.mask(numeric & ~zoneless.reindex(cells.index, fill_value=True), "UTC")
         if worded.any():
-            clock[worded], zoneless[worded], order = _from_words(table, text[worded], options, evenly_spaced)
+            clock[worded], zone, order = _from_words(table, text[worded], options, evenly_spaced)
+            written = zone.reindex(cells.index).fillna(written)
         clock = clock.where(clock.between(EARLIEST, LATEST))
-        fault, has_clock = _fault(table, text[(text != "") & clock.isna()]), text.str.contains(r"(?i):|\d ?[ap]m|T\d")
     if not evenly_spaced:
-        clock[_is_day_only(clock, zoneless, has_clock)] += DAY - pd.Timedelta(microseconds=1)
-    if options.timezone:
-        clock[zoneless] = zones.localise(clock[zoneless], options.timezone, evenly_spaced)
-    assumed_utc = bool((zoneless & clock.notna()).any()) and not options.timezone
-    return Times(clock.dt.tz_localize("UTC"), assumed_utc, order, fault)
+        clock[_is_day_only(table, clock, text, written == "")] += REST_OF_DAY
+    utc, assumed_utc = _in_utc(table, stamps, clock, written, options.timezone, evenly_spaced)
+    if not evenly_spaced and (written != "").all() and _all_at_midnight(utc):
+        utc += REST_OF_DAY
+    fault = None if text is None else _fault(table, text[(text != "") & utc.isna()])
+    return Times(utc.dt.tz_localize("UTC"), assumed_utc, order, fault)
 
 
-def _is_day_only(clock: pd.Series, zoneless: pd.Series, has_clock: pd.Series) -> pd.Series:
+def _in_utc(
+    table: Table, stamps: Stamps, clock: pd.Series, written: pd.Series, timezone: str | None, evenly_spaced: bool
+) -> tuple[pd.Series, bool]:
+    """Goes by the zone written in the cell, or else the one stated beside it, or else the setting, or else UTC."""
+    stated = zones.stated(table, stamps.columns, timezone).reindex(clock.index)
+    if timezone:
+        stated = stated.where(stated.isin(list(filter(zones.meaning, stated.unique()))), timezone)
+    labels = written.mask(written == "", stated)[clock.notna()]
+    utc, in_use = clock.copy(), labels.drop_duplicates()
+    for number, label in in_use[in_use != ""].items():
+        rows = (labels == label).reindex(clock.index, fill_value=False)
+        if zone := timezone if label == timezone else zones.meaning(label, timezone, clock[number].year):
+            utc[rows] = zones.localise(clock[rows], zone, evenly_spaced)
+        elif zones.is_known(label) or rows.sum() > len(labels) / 2:
+            raise zones.undecided(label, timezone, table.place(number, stamps.cells.name))
+        else:
+            utc[rows] = pd.NaT
+    return utc, bool((in_use == "").any())
+
+
+def _is_day_only(table: Table, clock: pd.Series, text: pd.Series | None, zoneless: pd.Series) -> pd.Series:
     """A post with only a date may be from any hour, so it is known only when that day ends."""
-    midnight = clock == clock.dt.normalize()
-    never_another_hour = midnight.sum() == clock.count() and (zoneless.any() or len(clock) >= 20)
-    return midnight & (never_another_hour | (zoneless & ~has_clock))
+    # In a spreadsheet or a DataFrame a date and its midnight are one and the same value.
+    if text is not None and table.unit != "row":
+        zoneless = zoneless & ~text.str.contains(r"(?i):|\d ?[ap]m|T\d")
+    return (clock == clock.dt.normalize()) & (zoneless | _all_at_midnight(clock))
 
 
-def _mostly(text: pd.Series, pattern: str, besides: str = "") -> bool:
-    return bool(text.str.removesuffix(besides).str.fullmatch(pattern).sum() > (text != "").sum() / 2)
-
-
-def _is_counter(table: Table) -> bool:
-    return _mostly(as_text(table.cells.iloc[:200, 0]), r"\d{1,4}")
+def _all_at_midnight(clock: pd.Series) -> bool:
+    return bool((clock == clock.dt.normalize()).sum() == clock.count())
 
 
 def _fault(table: Table, unreadable: pd.Series) -> str | None:
@@ -147,6 +158,7 @@ def _from_numbers(text: pd.Series) -> tuple[pd.Series, pd.Series]:
 def _from_words(
     table: Table, text: pd.Series, options: ReadOptions, evenly_spaced: bool
 ) -> tuple[pd.Series, pd.Series, str | None]:
+    """The wall-clock times, their zones as written, and the order of day and month."""
     spelt = text.str.replace(_COMPACT, r"\1T\2:\3:\4", regex=True).str.replace("[\u00a0\u202f\n]", " ", regex=True)
     parts = compute.extract_regex(pa.array(spelt), _PARTS)
     part = pa.table(parts).to_pandas().set_axis(text.index)
@@ -162,12 +174,7 @@ def _from_words(
     micros = (hour * 3600 + minute * 60) * 1e6 + np.floor(second * 1e6 + 0.01)
     day, order = _read_dates(table, (part["date"] + part["year"]).rename(text.name), options, evenly_spaced)
     clock = day.where(is_clock) + micros.to_numpy().astype("int64").astype("timedelta64[us]")
-
-    written = part["zone"][(part["zone"] != "") & clock.notna()].drop_duplicates()
-    for number, zone in written.items():
-        shift = zones.offset(zone, options.timezone, day[number].year, table.place(number, text.name))
-        clock[part["zone"] == zone] -= shift
-    return clock.astype(UNIT), part["zone"] == "", order
+    return clock.astype(UNIT), part["zone"], order
 
 
 def _read_dates(
@@ -200,7 +207,7 @@ def _read_dates(
     order, days = next(iter(possible.items()))
     differing = np.any([other != days for other in possible.values()], axis=0)
     if differing.any():
-        message = f"{example(differing)} could have its day or its month first ({' or '.join(possible)})"
+        message = f"{example(differing)} could be a date in the order {' or '.join(possible)}"
         raise UndecidedError(message, "date_order", order)
     mattered = any(len(set(reading.values())) > 1 or len(reading) < len(dates.ORDERS) for reading in readings)
     return pd.Series(days[codes], text.index).reindex(unreadable.index), order if mattered else None

@@ -1,14 +1,18 @@
-"""Turns wall-clock times and their written zones into UTC."""
+"""Finds the zone that a file states, and turns wall-clock times into UTC."""
 
 import re
-from datetime import datetime
-from zoneinfo import ZoneInfo
+from collections.abc import Sequence
+from datetime import datetime, timedelta, tzinfo
+from datetime import timezone as fixed_zone
+from functools import cache
+from zoneinfo import ZoneInfo, available_timezones
 
 import numpy as np
 import pandas as pd
 
-from coinbench.errors import InputError
+from coinbench.read import names
 from coinbench.read.options import UndecidedError
+from coinbench.read.table import Table, as_text
 
 _HOURS_FROM_UTC = {
     **{"Z": 0, "UTC": 0, "GMT": 0, "WET": 0, "WEST": 1, "CET": 1, "CEST": 2, "EET": 2, "EEST": 3, "MSK": 3},
@@ -21,31 +25,57 @@ _AMBIGUOUS = {
     "BST": ("Britain or Bangladesh", "Europe/London"),
     "AST": ("the Atlantic or Arabia", "America/Halifax"),
 }
+_OFFSET = re.compile(r"(?:UTC|GMT)? ?([-+]?)(0?\d|1[0-4])(?::?(00|30|45))?(?:\.0)?")
+_END_OF_HEADER = re.compile(r"(?i)[ _(\[]((?:UTC|GMT) ?[-+][\d:]+|[-+]\d\d:?\d\d|[a-z]+/[\w/-]+|[a-z]{2,4})[)\]]?$")
 
 
-def offset(zone: str, timezone: str | None, year: int, place: str) -> pd.Timedelta:
-    """How far a written zone, such as `+05:30` or `EST`, is ahead of UTC."""
-    zone = zone.upper()
-    if match := re.fullmatch(r"(?:UTC|GMT)?([-+])(\d{1,2})(?::?(\d\d))?", zone):
-        if int(match[2]) > 14:
-            raise InputError(f"{place}: {zone!r} is no offset from UTC")
-        return pd.Timedelta(hours=int(match[2]), minutes=int(match[3] or 0)) * (-1 if match[1] == "-" else 1)
+def stated(table: Table, time_columns: Sequence[str], timezone: str | None) -> pd.Series:
+    """Each row's zone as a column or a header such as `Date (PST)` gives it, or "". `timezone` overrules a header."""
+    endings = (match[1] for column in time_columns if (match := _END_OF_HEADER.search(column)))
+    in_header = "" if timezone else next(filter(is_known, endings), "")
+    if groups := names.matching(table.columns, names.ZONE):
+        return as_text(table.cells[groups[0][0]]).replace("", in_header)
+    return pd.Series(in_header, table.cells.index, dtype="str")
+
+
+def is_known(written: str) -> bool:
+    return written.upper() in _AMBIGUOUS or meaning(written) is not None
+
+
+def meaning(written: str, timezone: str | None = None, year: int = 2000) -> tzinfo | None:
+    """The zone that `+05:30`, `EST` or `Europe/Berlin` stands for. An abbreviation that `timezone` uses is its own."""
+    written = written.upper()
+    if match := _OFFSET.fullmatch(written):
+        ahead = timedelta(hours=int(match[2]), minutes=int(match[3] or 0))
+        return fixed_zone(-ahead if match[1] == "-" else ahead)
     for month in (1, 7) if timezone else ():
         local = datetime(year, month, 1, tzinfo=ZoneInfo(timezone or "UTC"))
-        if local.tzname() == zone:
-            return pd.Timedelta(local.utcoffset())
-    if zone in _HOURS_FROM_UTC:
-        return pd.Timedelta(hours=_HOURS_FROM_UTC[zone])
-    regions, example = _AMBIGUOUS.get(zone, ("more than one region", "Europe/Paris"))
+        if local.tzname() == written:
+            return fixed_zone(local.utcoffset() or timedelta())
+    if written in _HOURS_FROM_UTC:
+        return fixed_zone(timedelta(hours=_HOURS_FROM_UTC[written]))
+    return ZoneInfo(_regions()[written]) if written in _regions() else None
+
+
+def undecided(written: str, timezone: str | None, place: str) -> UndecidedError:
+    if written.upper() not in _AMBIGUOUS:
+        # It may be no zone at all, but a word of a post or a user's name.
+        return UndecidedError(f"{place}: the time's zone is not a known one", "timezone", "Europe/Paris")
+    regions, example = _AMBIGUOUS[written.upper()]
     cause = f"is not used in {timezone}" if timezone else f"could be the time of {regions}"
-    raise UndecidedError(f"{place}: the zone {zone!r} {cause}", "timezone", example)
+    return UndecidedError(f"{place}: the zone {written.upper()!r} {cause}", "timezone", example)
 
 
-def localise(clock: pd.Series, timezone: str, evenly_spaced: bool) -> pd.Series:
+def localise(clock: pd.Series, zone: tzinfo | str, evenly_spaced: bool) -> pd.Series:
     """Wall-clock times of a zone, as UTC without a zone."""
     # An hour repeats when the clocks go back. Bars pass through it twice; a post counts as the later one.
     earlier = np.zeros(len(clock), dtype=bool)
-    if evenly_spaced and len(clock):
+    if evenly_spaced and len(clock) and not isinstance(zone, fixed_zone):
         earlier = clock.duplicated(keep="last" if clock.iloc[0] <= clock.iloc[-1] else "first").to_numpy()
-    local = clock.dt.tz_localize(timezone, ambiguous=earlier, nonexistent="shift_forward")
-    return local.dt.tz_convert("UTC").dt.tz_localize(None)
+    return clock.dt.tz_localize(zone, ambiguous=earlier, nonexistent="shift_forward").dt.tz_convert(None)
+
+
+@cache
+def _regions() -> dict[str, str]:
+    short = {"ET": "America/New_York", "CT": "America/Chicago", "PT": "America/Los_Angeles"}
+    return short | {name.upper(): name for name in available_timezones() if "/" in name}
