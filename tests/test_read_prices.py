@@ -286,6 +286,13 @@ def test_a_clock_and_a_zone_are_found_wherever_they_are_written(text):
     assert closes(text) == {"2024-01-01 00:00": 1, "2024-01-01 01:00": 2}
 
 
+def test_a_clock_in_digits_is_no_rival_to_its_date():
+    assert closes("<DATE>,<TIME>,<CLOSE>\n20240101,030000,1\n20240101,040000,2") == {
+        "2024-01-01 03:00": 1,
+        "2024-01-01 04:00": 2,
+    }
+
+
 def test_naming_the_date_column_keeps_the_clock():
     assert len(read("When,Time,Close\n2024-01-01,00:00,1\n2024-01-01,01:00,2", time_column="When")) == 2
 

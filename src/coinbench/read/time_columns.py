@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from itertools import product
 
 import pandas as pd
 
@@ -53,9 +54,10 @@ def _best_of(sample: Table, groups: list[list[str]], options: ReadOptions, evenl
     timeless = {column for column, times in readings.items() if times and times[0].isna().all()}
     best, *others = [group for group in groups if group[0] not in timeless] or groups[:1]
     column = names.only(best, "time", sample.name)
-    for other, *_ in others:
-        pairs = [(own, rival) for own in readings[column] for rival in readings[other]]
-        if pairs and names.plain(other) not in names.VAGUE_TIME and not any(_agree(*p, evenly_spaced) for p in pairs):
+    clocks = _with_clock(sample, column).columns
+    for other in (name for name, *_ in others if name not in clocks and names.plain(name) not in names.VAGUE_TIME):
+        pairs = list(product(readings[column], readings[other]))
+        if pairs and not any(_agree(own, rival, evenly_spaced) for own, rival in pairs):
             message = f"{sample.name}: the columns {column!r} and {other!r} hold different times"
             raise UndecidedError(message, "time_column", other)
     return column
