@@ -18,7 +18,8 @@ LOAD = """
 import sys, mlflow, pandas as pd
 mlflow.set_tracking_uri(sys.argv[1])
 for uri in sys.argv[3:]:
-    print(mlflow.pyfunc.load_model(uri).predict(pd.read_parquet(sys.argv[2])).to_json(date_format="iso", double_precision=15))
+    forecasts = mlflow.pyfunc.load_model(uri).predict(pd.read_parquet(sys.argv[2]))
+    print(forecasts.to_json(date_format="iso", double_precision=15))
 """
 
 

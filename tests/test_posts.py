@@ -127,6 +127,11 @@ def test_emoji_count_toward_the_cut():
     assert seen == ["🚀" * 500, "half an emoji"]
 
 
+@pytest.mark.parametrize("month", ["2024-02", "02/2024", "Feb-24", "February 2024"])
+def test_a_post_with_only_a_month_is_known_when_that_month_ends(month):
+    assert score_posts(write_posts([(month, GOOD)])).index.strftime("%Y-%m-%d").tolist() == ["2024-02-29"]
+
+
 def test_the_recipes_clean_as_the_papers_describe():
     vader, textblob = registry.scorers()["vader"], registry.scorers()["textblob"]
     post = "RT @great_user: it isn't an AMAZING day &amp; #win 🚀 https://example.com/happy 100%"

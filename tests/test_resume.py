@@ -178,12 +178,10 @@ def test_a_store_that_cannot_be_written_says_so_and_keeps_what_it_has(suite, fau
     def refuse(_descriptor):
         raise OSError(fault, os.strerror(fault))
 
-    with (
-        monkeypatch.context() as patch,
-        pytest.raises(InputError, match=f"cannot write to the store: {os.strerror(fault)}"),
-    ):
+    with monkeypatch.context() as patch:
         patch.setattr(atomic.os, "fsync", refuse)
-        coinbench.run(suite, seeds=2)
+        with pytest.raises(InputError, match=f"cannot write to the store: {os.strerror(fault)}"):
+            coinbench.run(suite, seeds=2)
     assert set(Path("mlflow/results").rglob("*")) == files
     pd.testing.assert_frame_equal(coinbench.load().predictions, expected)
 

@@ -40,7 +40,7 @@ def mlflow_server(port):
 
 def test_an_outage_costs_nothing_and_colleagues_rows_stand_together(monkeypatch):
     port = free_port()
-    monkeypatch.setenv("MLFLOW_TRACKING_URI", f"http://ada:secret@127.0.0.1:{port}")
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", f"http://ada:hunter2@127.0.0.1:{port}")
     monkeypatch.setenv("LOGNAME", "first")
     write_plugin("waits", WAITS)
     suite = write_suite([write_coin("coin", *market())], forecasters=["waits", "ridge"])
@@ -70,5 +70,5 @@ def test_an_outage_costs_nothing_and_colleagues_rows_stand_together(monkeypatch)
         assert len(mlflow_runs()[1]) == 7
         assert {(run.data.tags["board"] in links, run.info.status) for run in runs} == {(True, "FINISHED")}
         assert all(len(client.list_artifacts(run.info.run_id)) == 2 for run in runs)
-    assert "secret" not in "".join(output) + links
-    assert not [path for path in Path().rglob("*") if path.is_file() and b"secret" in path.read_bytes()]
+    assert "hunter2" not in "".join(output) + links
+    assert not [path for path in Path().rglob("*") if path.is_file() and b"hunter2" in path.read_bytes()]

@@ -35,7 +35,7 @@ class Features:
         self.spread = np.where(span > 0, spread, np.inf)
 
         returns = np.diff(np.log(training.bars["close"].to_numpy()))
-        self.return_scale = float(np.sqrt(np.mean(returns**2))) or 1.0
+        self.return_scale = float(np.sqrt(np.mean(returns**2))) or 1e-6
         """The root mean square of the training log returns."""
 
     def __call__(self, history: History) -> np.ndarray:

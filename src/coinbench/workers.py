@@ -9,6 +9,7 @@ from pathlib import Path
 
 import loky
 import psutil
+from loky.backend.context import LokyContext
 
 # The cores go to tasks, and rounding does not depend on how many run at once.
 ONE_THREAD = dict.fromkeys(
@@ -23,7 +24,10 @@ def available_cores() -> int:
 
 
 def worker_pool(size: int) -> loky.ProcessPoolExecutor:
-    return loky.ProcessPoolExecutor(size, initializer=_prepare, initargs=(os.getpid(),), env=ONE_THREAD | _STAY_WARM)
+    # Named, since joblib registers its own copy of loky as the default.
+    return loky.ProcessPoolExecutor(
+        size, context=LokyContext(), initializer=_prepare, initargs=(os.getpid(),), env=ONE_THREAD | _STAY_WARM
+    )
 
 
 def _prepare(parent: int) -> None:

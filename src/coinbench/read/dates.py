@@ -6,6 +6,7 @@ from datetime import date, datetime
 from dateutil import parser
 
 ORDERS = ("dmy", "mdy", "ymd")
+MONTH_ONLY = r"(?i)\d{4} ?[-/.年] ?\d\d?月?|\d\d?[-/.]\d{4}|[a-z]{3}-\d\d|[a-z]{3,9}\.?,?[ -]\d{4}"
 
 _WEEKDAY = re.compile(r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,?\s*", re.I)
 _NUMERIC = re.compile(r"(\d{1,4}) ?[-/.年 ] ?(\d{1,2})(?: ?[-/.月 ] ?(\d{1,4})[日.]?|月)?")

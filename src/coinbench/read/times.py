@@ -78,6 +78,8 @@ def read_times(table: Table, stamps: Stamps, options: ReadOptions, evenly_spaced
         clock = clock.where(clock.between(EARLIEST, LATEST))
     if not evenly_spaced:
         clock[_is_day_only(table, clock, text, written == "")] += REST_OF_DAY
+        if text is not None:
+            clock[text.str.fullmatch(dates.MONTH_ONLY)] += pd.offsets.MonthEnd(0)
     utc, assumed_utc = _in_utc(table, stamps, clock, written, options.timezone, evenly_spaced)
     if not evenly_spaced and (written != "").all() and _all_at_midnight(utc):
         utc += REST_OF_DAY
