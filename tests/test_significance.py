@@ -1,8 +1,9 @@
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import stats
+from statsmodels.stats.multitest import multipletests
 
 from coinbench.judge import significance
 
@@ -40,6 +41,12 @@ def test_diebold_mariano_agrees_with_another_library(step, monkeypatch):
 def test_holm_multiplies_the_sorted_p_values_and_skips_undefined_ones():
     corrected = significance.holm(np.array([0.01, 0.04, np.nan, 0.03, 0.005]))
     np.testing.assert_allclose(corrected, [0.03, 0.06, np.nan, 0.06, 0.02])
+
+
+@given(st.lists(st.floats(0, 1), min_size=1, max_size=20))
+@settings(max_examples=8)
+def test_holm_agrees_with_statsmodels(p_values):
+    np.testing.assert_allclose(significance.holm(np.array(p_values)), multipletests(p_values, method="holm")[1])
 
 
 def test_the_detectable_difference_is_found_about_four_times_in_five():

@@ -9,7 +9,6 @@ import numpy as np
 from arch.bootstrap import MCS, StationaryBootstrap
 from scipy import stats
 from statsmodels.stats.diagnostic import pesaran_timmermann
-from statsmodels.stats.multitest import multipletests
 from statsmodels.tsa.stattools import diebold_mariano_test
 
 LEVEL = 0.05
@@ -66,9 +65,10 @@ def diebold_mariano(losses: np.ndarray, other: np.ndarray, step: int) -> Differe
 
 def holm(p_values: np.ndarray) -> np.ndarray:
     """Corrects for the number of tests. An undefined one stays so, and does not count."""
-    corrected, defined = np.array(p_values, dtype=float), np.isfinite(p_values)
-    if defined.any():
-        corrected[defined] = multipletests(corrected[defined], method="holm")[1]
+    # Written out, since statsmodels' own runs the garbage collector, which takes longer than all the rest of a board.
+    corrected = np.array(p_values, dtype=float)
+    order = np.argsort(corrected)[: np.isfinite(corrected).sum()]
+    corrected[order] = np.minimum(np.maximum.accumulate(corrected[order] * np.arange(len(order), 0, -1)), 1)
     return corrected
 
 
