@@ -49,7 +49,7 @@ class RunProgress:
         self.task_seconds: dict[str, list[float]] = defaultdict(list)
         self.cell_tasks_left = {cell: task_count(cell, suite.spec) for cell in cells}
         for cell, count in self.cell_tasks_left.items():
-            self.tasks_left[cell.entrant.label] += count
+            self.tasks_left[cell.entrant.name] += count
         columns = BarColumn(), MofNCompleteColumn(), TextColumn("tasks"), TimeElapsedColumn()
         self.live = Progress(
             *columns,
@@ -61,7 +61,7 @@ class RunProgress:
         self.bar = self.live.add_task("", total=sum(self.tasks_left.values()))
 
     def task_done(self, cell: Cell, outcome: Outcome) -> None:
-        self.task_seconds[cell.entrant.label].append(outcome.seconds)
+        self.task_seconds[cell.entrant.name].append(outcome.seconds)
         self._count(cell, 1)
 
     def cell_done(self, cell: Cell, result: CellResult) -> None:
@@ -73,16 +73,16 @@ class RunProgress:
 
     def time_left(self) -> str:
         """From each forecaster's recent tasks. One that has not started yet counts as the slowest so far."""
-        typical = {label: fmean(seconds[-50:]) for label, seconds in self.task_seconds.items()}
+        typical = {name: fmean(seconds[-50:]) for name, seconds in self.task_seconds.items()}
         if not typical or not any(self.tasks_left.values()):
             return ""
         slowest = max(typical.values())
-        work = sum(count * typical.get(label, slowest) for label, count in self.tasks_left.items())
+        work = sum(count * typical.get(name, slowest) for name, count in self.tasks_left.items())
         return f"about {show_duration(work / self.jobs)} left"
 
     def _count(self, cell: Cell, tasks: int) -> None:
         self.cell_tasks_left[cell] -= tasks
-        self.tasks_left[cell.entrant.label] -= tasks
+        self.tasks_left[cell.entrant.name] -= tasks
         self.live.update(self.bar, advance=tasks, description=self.time_left())
 
 

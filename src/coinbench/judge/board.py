@@ -45,7 +45,7 @@ class Board:
         if testable:
             columns |= self._intervals(versus, pairs, loss)
             columns["direction_p_value"] = self._direction_p_values()
-        if testable and losses:
+        if testable and 0 < len(losses) <= significance.MAX_CELLS_FOR_CONFIDENCE_SET:
             means = np.column_stack([own.mean(axis=0) for own in losses.values()])
             columns["confidence_set"] = dict(zip(losses, significance.confidence_set(means, self.step), strict=True))
         return columns

@@ -15,6 +15,8 @@ LEVEL = 0.05
 POWER = 0.8
 CONFIDENCE_SET_LEVEL = 0.10
 RESAMPLES = 1000
+# The time for a confidence set grows with the square of the cells.
+MAX_CELLS_FOR_CONFIDENCE_SET = 500
 MIN_TARGETS = 30
 MIN_TARGETS_PER_STEP = 10
 # Losses closer than this, as a share of their size, differ only by rounding.

@@ -72,8 +72,12 @@ def board_plots(
     step = int(rows["horizon"].iloc[0])
     if (gains := ranked.dropna(subset="gain")).size:
         measure = "Skill" if (gains["gain"] - gains["skill"]).abs().max() < 1e-9 else "Gain"
-        caption = "With 95% intervals, which unlike the verdicts (green: better; red: worse) allow for one cell only."
-        yield _interval_plot("skill", f"{measure} against {rows['against'].iloc[0]}", caption, gains, "")
+        caption = (
+            "With 95% intervals; green is better and red is worse. Only the verdicts allow for the number of cells."
+        )
+        yield _interval_plot(
+            "skill", f"{measure} against {rows['against'].iloc[0].removesuffix(':none')}", caption, gains, ""
+        )
     if (pairs := ranked.dropna(subset="sentiment_gain")).size:
         caption = "Each cell's gain over its twin without sentiment, with 95% intervals (green: helps; red: hurts)."
         yield _interval_plot(

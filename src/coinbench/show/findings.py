@@ -58,7 +58,9 @@ def _forecasters(rows: pd.DataFrame, place: str) -> Iterator[str]:
     if better.empty:
         yield f"On {place}, no forecaster beats {reference}."
         if best.verdict == "tie":
-            yield f"The best, {gain}. That is a tie: the test could have missed a gain of {best.detectable_gain:.1%}."
+            allowed = f", allowing for {len(tested)} comparisons" * (len(tested) > 1)
+            yield f"The best, {gain}. That is a tie{allowed}:"
+            yield f"the test could have missed a gain of {best.detectable_gain:.1%}."
     else:
         yield f"On {place}, {len(better)} of {plural(len(tested), 'cell')} {_verb('beat', better)} {reference}."
         yield f"The best, {gain}."
