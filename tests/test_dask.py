@@ -91,6 +91,12 @@ def test_a_lost_worker_loses_nothing_and_a_plugin_that_kills_its_process_fails_a
     }
 
 
+def test_a_worker_with_other_code_fails_the_cell_and_stores_nothing_wrong(dask, monkeypatch):
+    monkeypatch.setattr(cluster, "task_code", lambda forecaster: "another commit")
+    board = coinbench.run("simulated-noise", forecasters=[], scheduler=dask[0]).leaderboard
+    assert "a worker has other code" in board["reason"][0]
+
+
 def test_an_unreachable_scheduler_is_bad_input(monkeypatch):
     monkeypatch.setattr(cluster, "CONNECT_SECONDS", 1)
     with pytest.raises(InputError, match=r"no Dask scheduler answers at tcp://127\.0\.0\.1"):

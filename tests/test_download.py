@@ -6,6 +6,7 @@ import pytest
 from coinbench import InputError
 from coinbench.data import download
 from coinbench.errors import DataUnavailableError
+from coinbench.settings import without_credentials
 from helpers import serve
 
 CONTENT = b"date,close\n2024-01-01,1\n"
@@ -83,3 +84,15 @@ def test_a_server_that_is_down_is_a_failed_download(site):
     site.server_close()
     with pytest.raises(DataUnavailableError, match=r"download failed \(ConnectionError\)"):
         fetch(ELSEWHERE, SHA256)
+
+
+@pytest.mark.parametrize(
+    ("given", "shown"),
+    [
+        ("postgresql://ada:hun/te@r2@host:1/db?password=x", "postgresql://host:1/db"),
+        ("ada:hunter2@host:1", "host:1"),
+        ("cannot reach 'https://ada:hunter2@host/a' now", "cannot reach 'https://host/a' now"),
+    ],
+)
+def test_an_address_is_shown_without_its_credentials(given, shown):
+    assert without_credentials(given) == shown

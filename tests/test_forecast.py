@@ -66,6 +66,36 @@ def test_only_a_benchmarked_honest_forecaster_is_used(coin):
     assert "forecast that every other is tested against" in coinbench.forecast("coin.csv").verdict
 
 
+def test_the_data_may_grow_but_a_verdict_is_not_lent_to_other_prices_or_other_code(coin):
+    plugin, (bars, scores) = new("mine"), market(days=400, correlation=0.8)
+    write_coin("coin", bars[:-20], scores[:-20])
+    stored(write_suite([coin], forecasters=["mine"]))
+    write_coin("coin", bars, scores)
+    assert coinbench.forecast(coin).table["time"][0] == pd.Timestamp("2024-01-01", tz="UTC")
+
+    plugin.write_text(plugin.read_text().replace("0.9", "0.1"))
+    with pytest.raises(InputError, match="the code of mine has changed"):
+        coinbench.forecast(coin)
+    write_coin("coin", *market(days=400, seed=1))
+    with pytest.raises(InputError, match="are on other prices"):
+        coinbench.forecast(coin)
+
+
+def test_a_run_on_own_files_and_an_own_class_is_forecast_as_it_was_run(coin):
+    class Mine(registry.forecasters()["ridge"]):
+        pass
+
+    options = {"prices_options": {"interval": "2d"}, "forecasters": [Mine], "trials": 0}
+    coinbench.run(prices="coin.csv", sentiment="coin-scores.csv", **options)
+    outlook = coinbench.forecast("coin.csv", Mine)
+
+    assert (outlook.model.interval.days, outlook.benchmarked.sentiment) == (2, "coin-scores")
+    faulty = {"needs at least": outlook.inputs[-2:], "not of the length": outlook.inputs[::2]}
+    for message, inputs in (faulty | {"two rows for": pd.concat([outlook.inputs, outlook.inputs[-1:]])}).items():
+        with pytest.raises(InputError, match=message):
+            outlook.model.predict(inputs)
+
+
 def test_a_logged_model_gives_the_same_forecast_in_a_new_process_and_another_folder(coin):
     new("mine")
     names = ["lstm:mood", "arima:mood", "mine:mood", "arima:none"]

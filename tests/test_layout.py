@@ -13,7 +13,7 @@ ORDER = """
     errors console settings config atomic digest local_code code_digest workers intervals history export
     parameters forecaster scorer registry features training network adapters scaffold
     read sentiment data inspection own_files
-    suite split coverage plan tuning audit plugin_state task backtest contract provenance executor cluster
+    suite split coverage plan tuning alteration audit plugin_state task backtest contract provenance executor cluster
     metrics evaluate schedule store judge show results fitted_model track outlook progress execute
     api cli __main__ __init__
 """.split()  # noqa: SIM905

@@ -7,10 +7,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+import coinbench
 from coinbench import Forecaster, register, registry
-from coinbench.audit import alter_after
+from coinbench.alteration import alter_after
 from coinbench.suite import find_suite
-from helpers import InlineExecutor, evaluate_suite, history, market, small_params, write_coin, write_suite
+from helpers import InlineExecutor, evaluate_suite, history, market, small_params, write_coin, write_plugin, write_suite
 
 
 def test_changing_the_future_of_both_coins_changes_no_earlier_forecast():
@@ -112,21 +113,64 @@ def status_of(forecaster):
 REMEMBERED = {}
 
 
-@pytest.mark.parametrize("place", ["instance", "class", "new class attribute", "module", "closure", "default"])
+@pytest.mark.parametrize(
+    "place", ["instance", "class", "new class attribute", "module", "closure", "default", "keyword"]
+)
 def test_a_leak_is_marked_wherever_the_plugin_caches_what_it_saw(place):
     enclosed = {}
 
     class Caching(Forecaster):
         shared = {}
 
-        def predict_many(self, history, origins, horizon, default={}):  # noqa: B006
+        def predict_many(self, history, origins, horizon, default={}, *, keyword={}):  # noqa: B006
             if not hasattr(type(self), "late"):
                 type(self).late = {}
             caches = {"instance": vars(self), "class": self.shared, "new class attribute": self.late}
-            cache = (caches | {"module": REMEMBERED, "closure": enclosed, "default": default})[place]
+            cache = (caches | {"module": REMEMBERED, "closure": enclosed, "default": default, "keyword": keyword})[
+                place
+            ]
             return cache.setdefault(len(history), close(history).shift(-1).ffill()).to_numpy()[origins, None]
 
     assert status_of(Caching) == "leaked"
+
+
+@pytest.mark.parametrize("imported", ["at the top", "inside"])
+def test_a_leak_that_a_local_helper_caches_is_marked(imported):
+    body = (
+        "def predict_many(self, history, origins, horizon):\n    import tools\n    return tools.ahead(history)[origins]"
+    )
+    path = write_plugin("mine", body)
+    path.write_text("import tools\n" * (imported == "at the top") + path.read_text())
+    Path("forecasters/tools.py").write_text(
+        "SEEN = {}\ndef ahead(h):\n    return SEEN.setdefault(len(h), h.bars[['close']].shift(-1).ffill().to_numpy())"
+    )
+    assert coinbench.run("simulated-noise", forecasters="mine", trials=0).leaderboard["status"].tolist() == [
+        "ok",
+        "leaked",
+    ]
+
+
+@pytest.mark.parametrize("made_in", ["fit", "predict"])
+def test_a_sampler_whose_later_origins_use_up_more_random_numbers_is_honest(made_in):
+    class Jumps(Forecaster):
+        def fit(self, history, horizon):
+            self.generator = np.random.default_rng(self.seed)
+
+        def predict_many(self, history, origins, horizon):
+            generator = self.generator if made_in == "fit" else np.random.default_rng(self.seed)
+            jumps = generator.poisson(100 * np.abs(np.log(close(history)).diff().to_numpy()[origins, None]))
+            return close(history).to_numpy()[origins, None] * np.exp(generator.normal(0, 0.001 * (1 + jumps)))
+
+    assert status_of(Jumps) == "ok"
+
+
+def test_an_honest_forecaster_is_not_failed_by_the_audits_wild_prices():
+    class Wary(Forecaster):
+        def predict(self, history, horizon):
+            assert np.log(close(history)).diff().abs().max() < 0.5
+            return [close(history).iloc[-1]]
+
+    assert status_of(Wary) == "ok"
 
 
 def test_a_leak_across_the_batch_of_origins_is_marked():

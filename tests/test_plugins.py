@@ -142,6 +142,11 @@ def by_sentiment(history, origins):
             {"fit": lambda self, history, horizon: history.bars.insert(0, "mine", 1.0)},
             "leaves its inputs unchanged: fit",
         ),
+        ({"__init__": lambda self: None, "__annotations__": {"size": int}, "size": 1}, "can be made from its"),
+        (
+            {"predict_many": scaled(lambda _, origins: 1 + np.arange(len(origins))[:, None] / 1e3)},
+            "forecasts an origin alike",
+        ),
         ({"uses_sentiment": "optional"}, "uses the sentiment that it declares"),
         ({"uses_sentiment": "required", "predict_many": scaled(by_sentiment)}, "copes with missing sentiment"),
         (

@@ -67,16 +67,41 @@ def test_only_what_is_missing_or_changed_is_computed(suite):
     ]
 
 
-def test_a_result_is_keyed_by_the_datas_content_and_by_the_code_that_it_builds_on(suite):
+def test_what_force_discards_never_comes_back(suite):
+    write_plugin("reads", "def predict(self, history, horizon):\n    return [float(open('price.txt').read())]")
+    for price, force in (("1", False), ("unreadable", True), ("2", False)):
+        Path("price.txt").write_text(price)
+        results = coinbench.run(suite, forecasters="reads", force=force)
+    assert results.predictions["forecast"].iloc[-1] == 2
+
+
+def test_a_row_on_sentiment_that_has_changed_is_no_longer_current(suite):
+    coinbench.run(suite, forecasters="ridge")
+    write_coin("coin", market()[0], market(seed=1)[1])
+    coinbench.run(suite, forecasters=[])
+    assert {run.data.tags["sentiment"] for run in mlflow_runs(condition="tags.current = 'true'")[1]} == {"none"}
+
+
+@pytest.mark.parametrize(
+    ("importing", "file"),
+    [
+        ("import shared_parts", "forecasters/shared_parts.py"),
+        ("import importlib; importlib.import_module('shared_parts')", "forecasters/shared_parts.py"),
+        ("def later():\n    from library.parts import SIZE", "library/parts.py"),
+    ],
+)
+def test_a_result_is_keyed_by_the_datas_content_and_by_the_code_that_it_builds_on(suite, importing, file, monkeypatch):
     def basis():
         return plan(suite)["coin", "a", "none"].basis
 
-    noisy("a").write_text("import shared_parts\n" + noisy("a").read_text())
-    Path("forecasters/shared_parts.py").write_text("SIZE = 1")
+    Path(file).parent.mkdir(exist_ok=True)
+    monkeypatch.syspath_prepend(Path.cwd())
+    noisy("a").write_text(f"{importing}\n" + noisy("a").read_text())
+    Path(file).write_text("SIZE = 1")
     first, (bars, scores) = basis(), market()
     write_coin("coin", bars[::-1], scores * 2)
     assert basis() == first
-    Path("forecasters/shared_parts.py").write_text("SIZE = 2")
+    Path(file).write_text("SIZE = 2")
     assert (second := basis()) != first
     write_coin("coin", bars.assign(volume=1.0), scores)
     assert basis() not in (first, second)
@@ -100,14 +125,21 @@ def test_a_failed_cell_is_tried_again_and_so_is_its_ensemble(suite):
 
 
 def test_a_forecaster_that_exits_crashes_or_hangs_fails_alone(suite):
-    faults = {"exits": "os._exit(3)", "segfaults": "ctypes.string_at(0)", "hangs": "time.sleep(999)"}
+    faults = {
+        "exits": "print(subprocess.Popen(['sleep', '99']).pid, file=open('child', 'w'), flush=True); os._exit(3)",
+        "segfaults": "ctypes.string_at(0)",
+        "hangs": "time.sleep(999)",
+    }
     faults |= {"is-killed": "os.kill(os.getpid(), 9)", "wants-too-much": "np.ones(2**50)"}
     for name, fault in faults.items():
-        write_plugin(name, f"def fit(self, history, horizon):\n    import ctypes, os, time\n    {fault}")
+        write_plugin(name, f"def fit(self, history, horizon):\n    import ctypes, os, subprocess, time\n    {fault}")
 
     board = coinbench.run(suite, forecasters=[*faults, "a"], time_limit="10s").leaderboard.set_index("forecaster")
 
     assert board.loc[["a", "naive"], "status"].tolist() == ["ok", "ok"]
+    wait_until(
+        lambda: not any(p.pid == int(Path("child").read_text()) and is_alive(p) for p in psutil.process_iter()), 5
+    )
     causes = ["EXIT(3)", "SIGSEGV", "time limit of 10 s", "as when memory runs out", "MemoryError"]
     assert [cause in board.loc[name, "reason"] for name, cause in zip(faults, causes, strict=True)] == [True] * 5
 
@@ -162,6 +194,7 @@ def test_damaged_files_are_named_and_the_next_run_repairs_them(suite):
     for path in [*Path("mlflow/results/cells").iterdir(), *sorted(Path("mlflow/results/tasks").iterdir())[::2]]:
         path.write_bytes(path.read_bytes()[:100])
     Path("mlflow/results/runs/99999999.json").write_text("{")
+    coinbench.load().run.unlogged_mark.touch()
 
     with pytest.raises(
         InputError, match=r"\.parquet: this stored result is damaged; `coinbench run suite.toml` repairs"

@@ -63,6 +63,7 @@ def test_a_feed_that_only_helps_a_loser_is_not_said_to_have_value():
 def test_against_tests_every_row_against_another(planted):
     rows = rows_of(planted.compare(against="biased:mood"))
     assert rows["verdict"].fillna("").tolist() == ["better", "better", "better", "", "worse"]
+    assert "Only the verdicts against naive say" in planted.compare(against="biased:mood").findings[1]
     assert rows["skill"].equals(rows_of(planted)["skill"])
     assert set(planted.compare(against="ridge").leaderboard["against"]) == {"ridge:none"}
     with pytest.raises(InputError, match="did you mean 'ridge:mood'"):

@@ -51,7 +51,7 @@ class DartsForecaster(Forecaster):
     """How many bars up to an origin it is given to forecast from."""
 
     def build(self, horizon: int) -> Any:
-        """An unfitted darts model. With sentiment, it must take past or future covariates."""
+        """An unfitted darts model. Where `self.has_covariates`, it must take past or future ones."""
         raise NotImplementedError(f"{type(self).__name__} must define build")
 
     def min_bars(self, horizon: int) -> int:
@@ -60,6 +60,7 @@ class DartsForecaster(Forecaster):
     def fit(self, history: History, horizon: int) -> None:
         self.features, self.horizon = Features(history, columns=()), horizon
         self.varying = self.features(history).any(axis=0)
+        self.has_covariates = bool(self.varying.any())
         with quietly():
             self.model = self.build(horizon)
             getattr(self.model, "trainer_params", {}).update(enable_model_summary=False, enable_progress_bar=False)
@@ -98,13 +99,15 @@ class DartsForecaster(Forecaster):
         returns = np.diff(np.log(closes[max(0, first - 1) : origin + 1]), prepend=np.log(closes[: int(first == 0)]))
         values = returns / self.features.return_scale
         series = TimeSeries.from_values((values if self.target == "return" else values.cumsum()).astype(np.float32))
-        if not self.varying.any():
+        if not self.has_covariates:
             return series, {}
         sentiment = self.features(history.head(origin + 1).tail(len(values)))[:, self.varying].astype(np.float32)
         if self.model.supports_past_covariates:
             return series, {"past_covariates": TimeSeries.from_values(sentiment)}
         if not self.model.supports_future_covariates:
-            raise ValueError(f'{type(self.model).__name__} takes no covariates; declare uses_sentiment = "never"')
+            raise ValueError(
+                f"this {type(self.model).__name__} takes no covariates; build one that does if has_covariates"
+            )
         # A future covariate is read at the target's own bar, so it is lagged by the horizon.
         return series, {"future_covariates": TimeSeries.from_values(np.pad(sentiment, ((self.horizon, 0), (0, 0))))}
 

@@ -8,13 +8,15 @@ import traceback
 from contextlib import suppress
 from copy import deepcopy
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
 
 from coinbench import local_code
 from coinbench.audit import audited
+from coinbench.code_digest import code_digest, modules_digest
+from coinbench.digest import digest
 from coinbench.forecaster import QUANTILE_LEVELS, Forecaster, Monitor, TrialPruned
 from coinbench.history import History
 from coinbench.intervals import show_time
@@ -31,7 +33,7 @@ def run_task(task: Task) -> Outcome:
     return outcome
 
 
-def run_packed(sources: local_code.Sources, packed: bytes, data: bytes) -> Outcome:
+def run_packed(sources: local_code.Sources, packed: bytes, data: bytes, expected_code: str | None) -> Outcome:
     """A task as it travels: the local plugins' source, the pickled task, and apart from it the task's data."""
     try:
         local_code.install(sources)
@@ -40,7 +42,17 @@ def run_packed(sources: local_code.Sources, packed: bytes, data: bytes) -> Outco
         return Outcome(
             error=f"a worker cannot load it: {describe(error)}", traceback=traceback.format_exc(), crashed=True
         )
+    if expected_code is not None and expected_code != task_code(task.forecaster):
+        cause = "a worker has other code for it or for coinbench; install the same everywhere, and restart the workers"
+        return Outcome(error=cause, crashed=True)
     return run_task(task)
+
+
+@cache
+def task_code(forecaster: Any) -> str | None:
+    """A digest of the files that carry a task out, by which another machine's copy is checked."""
+    engine = modules_digest([__name__], with_versions=False)
+    return engine and digest(engine, code_digest(forecaster, with_versions=False))
 
 
 def _attempt(task: Task) -> Outcome:
@@ -68,11 +80,13 @@ def fitted(task: Task, monitor: Monitor | None = None) -> Forecaster:
     return model
 
 
-def forecast(model: Forecaster, horizon: int, history: History, origins: np.ndarray) -> np.ndarray:
+def forecast(model: Forecaster, horizon: int, history: History, origins: np.ndarray, draw: int = 0) -> np.ndarray:
     """By origin and step: the close, then any quantiles. Each call gets fresh copies and the same seed."""
     fresh, shape = deepcopy(model), (len(origins), horizon)
-    _seed_everything(model.seed)
-    with state_restored(type(model)):
+    with state_restored(type(model)) as generators:
+        if draw:
+            _redraw(fresh, generators, draw)
+        _seed_everything(fresh.seed)
         closes = np.array(fresh.predict_many(history.copy(), origins.copy(), horizon), dtype=float)
         if closes.shape != shape:
             raise ValueError(f"the forecasts have shape {closes.shape}, not (origins, horizon) = {shape}")
@@ -103,6 +117,16 @@ def _backtest(model: Forecaster, task: Task) -> dict[str, Any]:
         with suppress(Exception):
             found["in_sample"] = predict(history.head(origins[0] + 1), np.array(task.in_sample_origins))
     return found
+
+
+def _redraw(model: Forecaster, generators: list[Any], draw: int) -> None:
+    """Gives a fitted model other random numbers, wherever it keeps its generators."""
+    model.seed += 1_000_003 * draw
+    for generator in [*generators, *vars(model).values()]:
+        if isinstance(generator, np.random.Generator):
+            generator.bit_generator.state = type(generator.bit_generator)(model.seed).state
+        elif isinstance(generator, np.random.RandomState | random.Random):
+            generator.seed(model.seed)
 
 
 def _seed_everything(seed: int) -> None:

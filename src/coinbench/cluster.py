@@ -5,9 +5,10 @@ import pickle
 import secrets
 import threading
 import time
-from typing import Any
+from typing import Any, cast
 
 from coinbench import local_code, provenance, settings
+from coinbench.backtest import task_code
 from coinbench.console import notice
 from coinbench.errors import InputError
 from coinbench.executor import Worker, pack
@@ -50,7 +51,14 @@ class DaskExecutor:
         if (fingerprint := task.data.fingerprint) not in self._data:
             self._data[fingerprint] = self._shared(f"data-{fingerprint}", pickle.dumps(task.data))
         # As bytes, so that neither the scheduler nor a Dask worker's own process loads a plugin.
-        arguments = self._sources, pack(task), self._data[fingerprint], self.time_limit, self._versions
+        arguments = (
+            self._sources,
+            pack(task),
+            self._data[fingerprint],
+            task_code(cast(type, task.forecaster)),
+            self.time_limit,
+            self._versions,
+        )
         future = self._client.submit(_run_isolated, *arguments, key=f"coinbench-{secrets.token_hex(8)}")
         self._running[future] = task
         self._finished.add(future)
@@ -87,7 +95,7 @@ class DaskExecutor:
 
 
 def _run_isolated(
-    sources: bytes, packed: bytes | Outcome, data: bytes, time_limit: float, versions: dict[str, str]
+    sources: bytes, packed: bytes | Outcome, data: bytes, code: str | None, time_limit: float, versions: dict[str, str]
 ) -> Outcome:
     """Runs in a thread of a Dask worker, and hands the task to that thread's own process, as a local run does."""
     from distributed import get_worker
@@ -108,5 +116,5 @@ def _run_isolated(
         # After Ctrl-C nobody waits for the outcome, but Dask cannot stop a thread.
         return getattr(dask_worker.state.tasks.get(key), "state", "cancelled") != "cancelled"
 
-    outcome: Outcome = _thread.worker.run((pickle.loads(sources), packed, data), time_limit, is_wanted)
+    outcome: Outcome = _thread.worker.run((pickle.loads(sources), packed, data, code), time_limit, is_wanted)
     return outcome

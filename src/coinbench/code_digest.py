@@ -6,7 +6,7 @@ import sysconfig
 import time
 from collections.abc import Iterable, Iterator
 from functools import cache
-from importlib.machinery import PathFinder
+from importlib.machinery import ModuleSpec, PathFinder
 from importlib.metadata import PackageNotFoundError, packages_distributions, version
 from importlib.util import find_spec, resolve_name
 from pathlib import Path
@@ -20,7 +20,7 @@ _PRESENTATION = {f"coinbench.{name}" for name in ("api", "results", "inspection"
 _STARTED = time.time()
 
 
-def code_digest(plugin: type) -> str | None:
+def code_digest(plugin: type, with_versions: bool = True) -> str | None:
     """Covers the files of a class and its bases, the project files that those import, and libraries' versions.
 
     None where files do not tell the whole story, and then nothing may be reused: for a class from a script, a
@@ -29,11 +29,11 @@ def code_digest(plugin: type) -> str | None:
     bases = plugin.__mro__[:-1]
     if any(base.__module__ == "__main__" or not _is_top_level(base) for base in bases):
         return None
-    code = modules_digest(base.__module__ for base in bases)
+    code = modules_digest([base.__module__ for base in bases], with_versions)
     return code and digest(plugin.__qualname__, code)
 
 
-def modules_digest(roots: Iterable[str]) -> str | None:
+def modules_digest(roots: Iterable[str], with_versions: bool = True) -> str | None:
     modules = set(roots)
     own_packages, required = {module.partition(".")[0] for module in modules}, frozenset(modules)
     parts: dict[str, str] = {}
@@ -44,36 +44,43 @@ def modules_digest(roots: Iterable[str]) -> str | None:
             continue
         if local := local_code.current().get(module):
             parts[module] = digest(local.source)
-            modules.update(imported_names(local.source, module if local.is_package else module.rpartition(".")[0]))
+            modules.update(_imported_names(local.source, module if local.is_package else module.rpartition(".")[0]))
+            if b"import_module" in local.source or b"__import__" in local.source:
+                modules.update(local_code.current())
         elif package in local_code.current():
             continue
         elif package not in own_packages and _is_installed(package):
-            parts[package] = _library_version(package)
-        elif path := source_path(module):
+            if with_versions:
+                parts[package] = _library_version(package)
+        elif path := _source_path(module):
             if module in sys.modules and path.stat().st_mtime > _STARTED:
                 return None
             source = path.read_bytes()
             parts[module] = digest(source)
-            modules.update(imported_names(source, module if path.stem == "__init__" else module.rpartition(".")[0]))
+            modules.update(_imported_names(source, module if path.stem == "__init__" else module.rpartition(".")[0]))
         elif module in required:
             return None
     return digest(sorted(parts.items()))
 
 
-def source_path(module: str) -> Path | None:
-    """Finds a module's file without importing anything."""
-    origin = getattr(sys.modules.get(module), "__file__", None)
-    if module not in sys.modules:
-        parent = module.rpartition(".")[0]
-        if not parent:
-            origin = getattr(find_spec(module), "origin", None)
-        elif folders := _folders(parent):
-            origin = getattr(PathFinder.find_spec(module.rpartition(".")[2], folders), "origin", None)
+def _source_path(module: str) -> Path | None:
+    origin = getattr(_spec(module), "origin", None)
     return Path(origin) if origin and origin.endswith(".py") and Path(origin).is_file() else None
 
 
+def _spec(module: str) -> ModuleSpec | None:
+    """Finds a module without importing anything."""
+    parent, _, name = module.rpartition(".")
+    if module in sys.modules:
+        return getattr(sys.modules[module], "__spec__", None)
+    if not parent:
+        return find_spec(module)
+    folders = getattr(_spec(parent), "submodule_search_locations", None)
+    return PathFinder.find_spec(name, list(folders)) if folders else None
+
+
 @cache
-def imported_names(source: bytes, package: str) -> tuple[str, ...]:
+def _imported_names(source: bytes, package: str) -> tuple[str, ...]:
     """All that may be a module among the source's imports, wherever in it they stand."""
     try:
         return tuple(name for node in ast.walk(ast.parse(source)) for name in _imported(node, package))
@@ -85,16 +92,10 @@ def _is_top_level(plugin: type) -> bool:
     return getattr(sys.modules.get(plugin.__module__), plugin.__qualname__, None) is plugin
 
 
-def _folders(package: str) -> list[str]:
-    if package in sys.modules:
-        return list(getattr(sys.modules[package], "__path__", ()))
-    path = source_path(package)
-    return [str(path.parent)] if path and path.stem == "__init__" else []
-
-
 def _is_installed(package: str) -> bool:
-    path = source_path(package)
-    return path is None or any(path.is_relative_to(folder) for folder in _INSTALLED)
+    spec = _spec(package)
+    places = [spec.origin or "", *(spec.submodule_search_locations or ())] if spec else []
+    return not places or any(Path(place).is_relative_to(folder) for place in places for folder in _INSTALLED)
 
 
 def _imported(node: ast.AST, package: str) -> Iterator[str]:
@@ -108,7 +109,8 @@ def _imported(node: ast.AST, package: str) -> Iterator[str]:
 @cache
 def _library_version(package: str) -> str:
     try:
-        return version(package)
+        # A CPU and a CUDA build of torch are the same release.
+        return version(package).partition("+")[0]
     except PackageNotFoundError:
         return ",".join(version(name) for name in sorted(set(_distributions().get(package, ()))))
 

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from copy import deepcopy
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import cloudpickle
@@ -11,7 +12,7 @@ from optuna.distributions import CategoricalDistribution
 
 from coinbench import registry
 from coinbench.audit import choose_cuts
-from coinbench.backtest import describe, fitted, run_task
+from coinbench.backtest import describe, fitted, forecast, run_task
 from coinbench.data.align import fill_gaps
 from coinbench.data.simulate import simulate
 from coinbench.data.spec import Simulation
@@ -26,6 +27,7 @@ TRAINING_BARS, TEST_BARS, LONG_HORIZON = 300, 30, 3
 
 # Each promise, and how to keep it.
 TERMS = {
+    "init": ("can be made from its parameters", "let __init__ take **params, and pass them to super().__init__"),
     "shape": (
         "gives finite prices in the right shape",
         "return `horizon` closes from predict, or a row of them for each origin from predict_many: prices, not returns",
@@ -39,6 +41,10 @@ TERMS = {
     "repeat": (
         "repeats itself",
         "seed each generator, as in np.random.default_rng(self.seed); declare `deterministic` only if no seed matters",
+    ),
+    "alone": (
+        "forecasts an origin alike alone and in a batch",
+        "work from the history that is passed in, and keep nothing from one origin for the next",
     ),
     "inputs": ("leaves its inputs unchanged", "work on a copy, such as history.bars.copy()"),
     "copy": ("can be copied and saved", "keep open files, locks and connections out of its attributes"),
@@ -104,10 +110,12 @@ class _Examination:
 
     def clauses(self) -> Iterator[Clause]:
         checks: dict[str, Callable[[], str | None]] = {
+            "init": self._is_made,
             "shape": self._starts,
             "past": self._leak,
             "horizon": lambda: self._run(horizon=LONG_HORIZON).error,
             "repeat": self._repeats,
+            "alone": self._depends_on_batch,
             "inputs": self._changes_inputs,
             "copy": self._pickles,
             "space": self._search_space,
@@ -122,7 +130,7 @@ class _Examination:
             except Exception as error:
                 breach = describe(error)
             yield Clause(*TERMS[name], breach)
-            if breach and name == "shape":
+            if breach and name in ("init", "shape"):
                 return
 
     def _market(self, seed: int = 0, gaps: bool = False, sentiment: bool = True) -> History:
@@ -144,8 +152,10 @@ class _Examination:
     def _run(self, data: History | None = None, horizon: int = 1, seed: int = 0) -> Outcome:
         return run_task(self._task(data, horizon, seed))
 
-    def _starts(self) -> str | None:
+    def _is_made(self) -> None:
         self.training = max(TRAINING_BARS, self.forecaster(**self.params).min_bars(LONG_HORIZON))
+
+    def _starts(self) -> str | None:
         self.first = self._run()
         if self.first.forecasts is None:
             return f"{self.first.error}{_own_line(self.first.traceback or '')}"
@@ -175,6 +185,13 @@ class _Examination:
             if self.forecaster.deterministic and self._differs(self._run(seed=1))
             else None
         )
+
+    def _depends_on_batch(self) -> str | None:
+        task = self._task()
+        predict, origins = partial(forecast, fitted(task), 1, task.history), np.array(task.origins)
+        together = predict(origins)
+        is_sampled = not np.array_equal(together, predict(origins, 1), equal_nan=True)
+        return None if is_sampled or np.allclose(predict(origins[-1:]), together[-1:], rtol=1e-5) else "they differ"
 
     def _changes_inputs(self) -> str | None:
         task, model = self._task(), self.forecaster(**self.params)

@@ -41,6 +41,8 @@ class CellResult:
     source: str | None = None
     source_file: str | None = None
     data_fingerprint: str = ""
+    code: str | None = None
+    """A digest of the forecaster's code."""
 
     def period(self, name: str) -> pd.DataFrame | None:
         rows = None if self.forecasts is None else self.forecasts[self.forecasts["period"] == name]
@@ -111,6 +113,7 @@ def _result(cell: Cell, status: Status, **found: Any) -> CellResult:
     if cell.source is not None:
         found |= {"source": cell.source.name, "source_file": cell.source.reference}
     found |= {"registered_name": cell.entrant.name, "twin": cell.twin, "data_fingerprint": cell.data.fingerprint}
+    found["code"] = cell.own_code
     return CellResult(cell.dataset.name, cell.entrant.label, cell.sentiment, status, **found)
 
 

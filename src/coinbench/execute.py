@@ -20,36 +20,36 @@ from coinbench.task import Outcome, Task
 class _StoreJournal:
     store: Store
     progress: RunProgress
-    force: bool
 
     def recall(self, cell: Cell, task: Task) -> Outcome | None:
-        if outcome := None if self.force else self.store.reusable_outcome(task.key):
+        if outcome := self.store.reusable_outcome(task.key):
             self.progress.task_done(cell, outcome)
         return outcome
 
     def record(self, cell: Cell, task: Task, outcome: Outcome) -> None:
-        if outcome.error is None and cell.is_reusable:
+        if outcome.error is None and cell.own_code is not None:
             self.store.save_outcome(task.key, outcome)
         self.progress.task_done(cell, outcome)
 
 
 def execute(suite: Suite, cells: list[Cell], executor: Executor, store: Store, command: str, force: bool) -> Results:
     # MLflow takes seconds to import, which bad input should not have to wait for.
-    from coinbench.track.tracker import Tracker, log_missing
+    from coinbench.track.tracker import MEANWHILE, Tracker, log_missing
 
     started = time.monotonic()
     with store.writing():
         announce(suite, cells, executor.slots)
         log_missing(store)
-        run = store.start_run(record_run(suite, cells, command))
-        records = dict(zip(cells, run.record.cells, strict=True))
-        missing, members = _missing(store, {cell: record.key for cell, record in records.items()}, force)
-        tracker, progress = Tracker(run), RunProgress(suite, missing, executor.slots)
+        record = record_run(suite, cells, command)
+        keys = {cell: own.key for cell, own in zip(cells, record.cells, strict=True)}
+        if force:
+            store.forget(keys.values(), {cell.basis for cell in cells})
+        run = store.start_run(record)
+        missing, members = _missing(store, keys)
+        tracker, progress = Tracker(run, MEANWHILE), RunProgress(suite, missing, executor.slots)
         with progress.live:
-            for cell, result in run_cells(
-                missing, suite.spec, executor, _StoreJournal(store, progress, force), members
-            ):
-                store.save_result(records[cell].key, result)
+            for cell, result in run_cells(missing, suite.spec, executor, _StoreJournal(store, progress), members):
+                store.save_result(keys[cell], result)
                 tracker.log_cell(result)
                 progress.cell_done(cell, result)
         results = Results(run)
@@ -59,13 +59,13 @@ def execute(suite: Suite, cells: list[Cell], executor: Executor, store: Store, c
     return results
 
 
-def _missing(store: Store, keys: dict[Cell, str], force: bool) -> tuple[list[Cell], dict[Cell, CellResult]]:
+def _missing(store: Store, keys: dict[Cell, str]) -> tuple[list[Cell], dict[Cell, CellResult]]:
     """The cells to compute, and the stored results of ensembles' members."""
     needed = {member for cell in keys for member in cell.members}
     missing: dict[Cell, None] = {}
     members = {}
     for cell, key in keys.items():
-        is_outdated = force or any(member in missing for member in cell.members)
+        is_outdated = any(member in missing for member in cell.members)
         if (result := None if is_outdated else store.reusable_result(key)) is None:
             missing[cell] = None
         elif cell in needed:

@@ -1,5 +1,6 @@
 """The interface through which tasks are run, and its local kind: worker processes."""
 
+import os
 import pickle
 import re
 import time
@@ -13,11 +14,11 @@ import cloudpickle
 from coinbench import local_code
 from coinbench.backtest import describe, run_packed
 from coinbench.task import Outcome, Task
-from coinbench.workers import worker_pool
+from coinbench.workers import end_group, worker_pool
 
 POLL_SECONDS = 0.2
 
-PackedTask = tuple[local_code.Sources, bytes, bytes]
+PackedTask = tuple[local_code.Sources, bytes, bytes, str | None]
 
 
 class Executor(Protocol):
@@ -37,7 +38,7 @@ class Worker:
     """One process, kept warm between tasks. A task that kills it, or hangs in it, takes no other task along."""
 
     def __init__(self) -> None:
-        self._pool = worker_pool(1)
+        self._start()
 
     def run(self, packed: PackedTask, time_limit: float, is_wanted: Callable[[], bool]) -> Outcome:
         deadline = time.monotonic() + time_limit
@@ -59,10 +60,16 @@ class Worker:
 
     def close(self) -> None:
         self._pool.shutdown(kill_workers=True)
+        if self._process_id.done() and not self._process_id.exception():
+            end_group(self._process_id.result())
+
+    def _start(self) -> None:
+        self._pool = worker_pool(1)
+        self._process_id = self._pool.submit(os.getpid)
 
     def _restart(self) -> None:
         self.close()
-        self._pool = worker_pool(1)
+        self._start()
 
 
 class LocalExecutor:
@@ -93,7 +100,7 @@ class LocalExecutor:
         if isinstance(packed, Outcome):
             return packed
         return worker.run(
-            (local_code.current(), packed, pickle.dumps(task.data)), self.time_limit, lambda: not self._closing
+            (local_code.current(), packed, pickle.dumps(task.data), None), self.time_limit, lambda: not self._closing
         )
 
 

@@ -11,8 +11,9 @@ from coinbench.data.align import fill_gaps
 from coinbench.errors import InputError
 from coinbench.forecaster import Forecaster
 from coinbench.history import BAR_COLUMNS, History
-from coinbench.intervals import Interval
+from coinbench.intervals import Interval, length, show_time
 from coinbench.metrics import QUANTILE_COLUMNS
+from coinbench.read.stamped import spacing
 
 SENTIMENT_PREFIX = "sentiment_"
 
@@ -24,6 +25,9 @@ class Part:
     model: Forecaster | None
     members: tuple["Part", ...]
     reads_sentiment: bool
+
+    def min_bars(self, horizon: int) -> int:
+        return self.model.min_bars(horizon) if self.model else max(part.min_bars(horizon) for part in self.members)
 
     def forecast(self, history: History, origins: np.ndarray, horizon: int) -> np.ndarray:
         if self.model is None:
@@ -63,10 +67,14 @@ class FittedModel:
         if missing := [column for column in ("time", "close", *sentiment) if column not in inputs]:
             raise InputError(f"the input lacks the column {missing[0]!r}")
         rows = inputs.set_index(pd.DatetimeIndex(pd.to_datetime(inputs["time"], utc=True))).sort_index()
+        if rows.index.has_duplicates:
+            raise InputError(f"the input has two rows for {show_time(rows.index[rows.index.duplicated()][0])}")
+        if rows["close"].count() < (needed := max(2, self.part.min_bars(self.horizon))):
+            raise InputError(f"the input has {rows['close'].count()} bars, and the model needs at least {needed}")
         history = fill_gaps(
             rows.reindex(columns=BAR_COLUMNS).astype(float).dropna(subset="close"), self.interval, "the input"
         )
-        if history.observed.sum() != rows["close"].count():
+        if history.observed.sum() != rows["close"].count() or length(spacing(rows.index)) != length(self.interval):
             raise InputError("the input's bars are not of the length that the model was fitted on")
         scores = rows[list(sentiment)].rename(columns=sentiment).astype(float).reindex(history.bars.index)
         return History(history.bars, history.observed, self.interval, scores if sentiment else None)

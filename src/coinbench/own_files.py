@@ -1,5 +1,6 @@
 """Puts a dataset together from files or DataFrames that a user passes directly."""
 
+import json
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -40,19 +41,33 @@ class OwnFiles:
             sources[_name(series, "series")] = {"series": series, **self.keys["sentiment"]}
         for scorer in [] if posts is None else self.scorers or ["vader"]:
             sources[scorer] = {"posts": posts, "scorer": scorer, **self.keys["posts"]}
-        spec = validate(DatasetSpec, {"prices": prices, "sentiment": sources, **self.keys["prices"]}, "option")
-        return DatasetFile(_name(prices, "prices"), spec)
+        keys = {"prices": prices, "sentiment": sources, **self.keys["prices"]}
+        return DatasetFile(_name(prices, "prices"), validate(DatasetSpec, keys, "option"), keys=self._lasting(keys))
+
+    def _lasting(self, keys: dict[str, Any]) -> dict[str, Any] | None:
+        if any(isinstance(data, pd.DataFrame | pd.Series) for data in self.data.values()):
+            return None
+        sources = {
+            name: {key: Path(value).resolve() if key in ("posts", "series") else value for key, value in source.items()}
+            for name, source in keys["sentiment"].items()
+        }
+        return dict(json.loads(json.dumps(keys | {"sentiment": sources}, default=str)))
 
     def flags(self) -> dict[str, Any]:
         settings = {f"{kind}_{key}": value for kind, keys in self.keys.items() for key, value in keys.items()}
         return {**self.data, "scorer": self.scorers, **settings}
 
 
-def dataset_of_prices(reference: str) -> DatasetFile | None:
-    """The dataset that `--prices` would make, if the reference is a file or a folder of prices."""
-    if reference.lower().endswith(".toml") or not Path(reference).exists():
-        return None
-    return DatasetFile(_name(reference, "prices"), DatasetSpec(prices=Path(reference)))
+def is_prices(reference: str) -> bool:
+    """Whether it is a file or a folder of prices, not a dataset's name or file."""
+    return not reference.lower().endswith(".toml") and Path(reference).exists()
+
+
+def dataset_of_prices(reference: str, keys: Mapping[str, Any] | None = None) -> DatasetFile:
+    """The dataset that `--prices` made, given the keys that its run remembers."""
+    return DatasetFile(
+        _name(reference, "prices"), validate(DatasetSpec, {**(keys or {}), "prices": reference}, "option")
+    )
 
 
 def _name(data: Data, default: str) -> str:

@@ -38,8 +38,8 @@ class Cell:
     """Why the cell cannot run."""
     code: str = ""
     """A digest of the forecaster's code and the engine's."""
-    is_reusable: bool = True
-    """False where files do not determine the code; `code` is then random, so that it matches nothing stored."""
+    own_code: str | None = None
+    """A digest of the forecaster's alone. None if files do not determine it; `code` then matches nothing stored."""
 
     @property
     def key(self) -> CellKey:
@@ -122,8 +122,8 @@ class _Planner:
         if forecaster not in self.codes:
             self.codes[forecaster] = code_digest(forecaster)
         if self.engine is None or self.codes[forecaster] is None:
-            return replace(cell, code=secrets.token_hex(16), is_reusable=False)
-        return replace(cell, code=digest(self.engine, self.codes[forecaster]))
+            return replace(cell, code=secrets.token_hex(16))
+        return replace(cell, code=digest(self.engine, self.codes[forecaster]), own_code=self.codes[forecaster])
 
     def related(self, entrant: Entrant, label: str) -> Entrant:
         if label not in self.suite.entrants:

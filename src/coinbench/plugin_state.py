@@ -1,6 +1,7 @@
 """Undoes what a plugin keeps outside its instance, so that nothing seen in one call reaches the next."""
 
 import operator
+import sys
 from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -11,6 +12,8 @@ from typing import Any
 
 import numpy as np
 
+from coinbench import local_code
+
 # From a module's variables to a container, or to an object and then its containers.
 DEPTH = 4
 
@@ -18,25 +21,30 @@ Undo = Callable[[], object]
 
 
 @contextmanager
-def state_restored(plugin: type) -> Iterator[None]:
-    """Covers class attributes, and the globals, closures and default arguments of the plugin's own functions.
+def state_restored(plugin: type) -> Iterator[list[Any]]:
+    """Covers the variables, class attributes, closures and default arguments of its modules and of all local ones.
 
     `functools.cache` is left alone: it answers only for equal arguments, so it is the place for costly things.
+    Gives the random generators that it finds there.
     """
     bases = [base for base in plugin.__mro__[:-1] if not base.__module__.startswith("coinbench.")]
-    walk = _Walk({base.__module__ for base in bases})
-    for base in bases:
-        walk.visit(base, DEPTH)
+    loaded = {name: sys.modules[name] for name in local_code.current() if name in sys.modules}
+    walk = _Walk({base.__module__ for base in bases} | loaded.keys())
+    for root in [*map(vars, loaded.values()), *bases]:
+        walk.visit(root, DEPTH)
     try:
-        yield
+        yield walk.generators
     finally:
         for undo in walk.undos:
             undo()
+        for name in local_code.current().keys() - loaded.keys():
+            sys.modules.pop(name, None)
 
 
 class _Walk:
     def __init__(self, modules: set[str]) -> None:
         self.modules, self.seen, self.undos = modules, set[int](), list[Undo]()
+        self.generators: list[Any] = []
 
     def visit(self, value: Any, depth: int) -> None:
         if depth == 0 or id(value) in self.seen or isinstance(value, ModuleType | str | int | float):
@@ -52,10 +60,18 @@ class _Walk:
             self.undos.append(partial(_restore_class, value, dict(vars(value))))
             return [getattr(member, "__func__", member) for name, member in vars(value).items() if name[-2:] != "__"]
         if isinstance(value, FunctionType):
-            return [value.__globals__, vars(value), *(value.__closure__ or ()), *(value.__defaults__ or ())]
+            return [
+                value.__globals__,
+                vars(value),
+                value.__kwdefaults__,
+                *(value.__closure__ or ()),
+                *(value.__defaults__ or ()),
+            ]
         if isinstance(value, dict):
             self.undos.append(partial(_restore_dict, value, dict(value)))
             return [child for key, child in value.items() if not (isinstance(key, str) and key.startswith("__"))]
+        if isinstance(value, np.random.Generator | np.random.RandomState | Random):
+            self.generators.append(value)
         if isinstance(value, list | set | deque):
             self.undos.append(partial(_restore_items, value, list(value)))
         elif isinstance(value, np.random.Generator):

@@ -28,8 +28,12 @@ def offline() -> bool:
 
 
 def without_credentials(address: str) -> str:
-    """An address that is safe to print: no user, password or query."""
-    return re.sub(r"(?<=://)[^/]*@|\?.*", "", address)
+    """An address, or a message that holds some, that is safe to print: no user, password or query."""
+    return re.sub(r"\?\S+", "", re.sub(r"([A-Za-z][\w+.-]*://)?[^\s'\"]\S*@", _scheme_only, address))
+
+
+def _scheme_only(match: re.Match[str]) -> str:
+    return match[1] or ""
 
 
 def bundled(folder: str) -> Path:

@@ -33,9 +33,9 @@ class Task:
 
     @property
     def key(self) -> str:
-        """A digest of all that determines the outcome."""
+        """Stands for all that determines the outcome."""
         terms = self.seed, self.origins, self.horizon, self.is_trial, self.in_sample_origins
-        return digest(self.basis, sorted(self.params.items()), terms, self.audit_cuts, self.pruning_thresholds)
+        return f"{self.basis}-{digest(sorted(self.params.items()), terms, self.audit_cuts, self.pruning_thresholds)}"
 
     @property
     def past(self) -> History:

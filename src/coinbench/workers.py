@@ -2,6 +2,7 @@
 
 import os
 import signal
+import sys
 import threading
 import time
 from contextlib import suppress
@@ -30,10 +31,19 @@ def worker_pool(size: int) -> loky.ProcessPoolExecutor:
     )
 
 
+def end_group(worker: int) -> None:
+    """Each worker leads a process group, so whatever a plugin has started can be ended with it."""
+    if sys.platform != "win32":
+        with suppress(ProcessLookupError, PermissionError):
+            os.killpg(worker, signal.SIGKILL)
+
+
 def _prepare(parent: int) -> None:
     # Ctrl-C is the parent's to handle, and a plugin's prints must not end up among the results.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     os.dup2(2, 1)
+    if sys.platform != "win32":
+        os.setsid()
     # If memory runs out, Linux should end a worker and not the parent.
     with suppress(OSError):
         Path("/proc/self/oom_score_adj").write_text("1000")
@@ -44,4 +54,5 @@ def _end_with(parent: int) -> None:
     """A parent that is killed outright cannot stop its workers."""
     while psutil.pid_exists(parent) and (os.name == "nt" or os.getppid() == parent):
         time.sleep(0.5)
+    end_group(os.getpid())
     os._exit(1)

@@ -155,6 +155,12 @@ def _draw_intervals(axes: Axes, data: pd.DataFrame) -> None:
     axes.hlines(places, data["gain_low"], data["gain_high"], colours, linewidth=1.8)
     axes.scatter(data["gain"], places, 22, [INK if colour == GREY else colour for colour in colours], zorder=3)
     axes.set_yticks(places, [name[:50] for name in data["cell"]])
+    # One hopeless row would squeeze all the others into a line, so it is written out at the edge instead.
+    edge = -max(5 * data[["gain", "gain_low"]].abs().max(axis=1).median(), data["gain_high"].fillna(0).max())
+    if edge < 0 and (data["gain"] < edge).any():
+        axes.set_xlim(edge, max(1.1 * data[["gain", "gain_high"]].max(axis=None), -edge / 10))
+        for place in places[data["gain"] < edge]:
+            axes.text(edge, place, f" \N{LEFTWARDS ARROW} {data['gain'].iloc[place]:,.0%}", va="center", color=RED)
     axes.set_ylim(len(data) - 0.4, -0.6)
     axes.xaxis.set_major_formatter(PercentFormatter(1))
 

@@ -27,7 +27,10 @@ def findings(leaderboard: pd.DataFrame) -> list[str]:
 
 def cell_verdict(row: pd.Series) -> str:
     """What one row shows, for whoever is about to use its forecaster."""
-    name, tested = cell_name(row.forecaster, row.sentiment), f"On {plural(row.targets, 'test target')} of {row.dataset}"
+    name, tested = (
+        cell_name(row.forecaster, row.sentiment),
+        f"On {plural(row.targets, 'test target')} of {row.dataset}, one bar ahead",
+    )
     if row.forecaster == BASELINE:
         return f"{BASELINE} repeats the last close. It is the forecast that every other is tested against."
     if pd.isna(row.verdict):
@@ -38,6 +41,8 @@ def cell_verdict(row: pd.Series) -> str:
 
 
 def _names(rows: pd.DataFrame) -> str:
+    # Those with sentiment first, so that "with" cannot seem to cover the names before it.
+    rows = rows.sort_values("sentiment", key=lambda names: names == NO_SENTIMENT, kind="stable")
     return listed(list(dict.fromkeys(map(cell_name, rows["forecaster"], rows["sentiment"]))))
 
 
@@ -104,9 +109,10 @@ def _feed(rows: pd.DataFrame, feed: str, place: str) -> str:
         missed = tested.loc[tested["horizon"] == tested["horizon"].min(), "sentiment_detectable_gain"].median()
         caution = "" if pd.isna(missed) else f" A typical test could have missed a gain of {missed:.1%}."
         return f"There is no evidence that {feed} helps on {place}, with {total} tested.{harm}{caution}"
-    winners = helped[(helped["verdict"] == "better") & (helped["against"] == f"{BASELINE}:{NO_SENTIMENT}")]
+    winners, names = helped[helped["verdict"] == "better"], listed(list(helped["forecaster"].unique()))
+    if helped["against"].iloc[0] != f"{BASELINE}:{NO_SENTIMENT}":
+        return f"On {place}, {feed} helps {names}. Only the verdicts against {BASELINE} say if that has value.{harm}"
     if winners.empty:
-        names = listed(list(helped["forecaster"].unique()))
         return f"On {place}, {feed} helps {names}, but that shows no value: none is shown to beat {BASELINE}.{harm}"
     count = winners.drop_duplicates("forecaster")
     helps = f"it helps {len(count)} of {total}, which then also {_verb('beat', count)} {BASELINE}"

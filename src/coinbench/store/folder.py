@@ -2,7 +2,7 @@
 
 import json
 import secrets
-from collections.abc import Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass
 from functools import cached_property
@@ -79,6 +79,17 @@ class Store:
             result = packing.unpack_result(self.cell_path(key))
             return None if result.status == "failed" else result
         return None
+
+    def is_readable(self, key: str) -> bool:
+        with suppress(*packing.DAMAGE):
+            return bool(packing.unpack_result(self.cell_path(key)))
+        return False
+
+    def forget(self, keys: Iterable[str], bases: Collection[str]) -> None:
+        """Removes some cells, and every task on their data and code, so that no later run can take them up."""
+        tasks = (path for path in self.root.glob("results/tasks/*") if path.name.partition("-")[0] in bases)
+        for path in [*tasks, *map(self.cell_path, keys)]:
+            path.unlink(missing_ok=True)
 
     def save_outcome(self, key: str, outcome: Outcome) -> None:
         self.write(self._task_path(key), packing.pack_outcome(outcome))

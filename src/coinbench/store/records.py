@@ -1,11 +1,13 @@
 """The record of a run: what was asked for, written before any training."""
 
 import secrets
+from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any
 
 from coinbench import provenance
+from coinbench.data.spec import DatasetFile
 from coinbench.digest import digest
 from coinbench.intervals import show_interval
 from coinbench.plan import Cell
@@ -19,6 +21,10 @@ class DatasetRecord:
     first_target: str
     last_target: str
     simulated: bool
+    sentiment: dict[str, str]
+    """Each source's fingerprint."""
+    keys: Mapping[str, Any] | None
+    """For a dataset that was given by flags, its keys."""
 
 
 @dataclass(frozen=True)
@@ -49,7 +55,7 @@ class RunRecord:
 
 
 def record_run(suite: Suite, cells: list[Cell], command: str) -> RunRecord:
-    spec = suite.spec
+    spec, some_cell = suite.spec, {cell.dataset.name: cell for cell in cells}
     return RunRecord(
         id=f"{datetime.now(UTC):%Y%m%d-%H%M%S-%f}-{secrets.token_hex(2)}",
         suite=suite.name,
@@ -59,7 +65,7 @@ def record_run(suite: Suite, cells: list[Cell], command: str) -> RunRecord:
             "test": spec.test if isinstance(spec.test, float) else spec.test.isoformat(),
             **{name: getattr(spec, name) for name in ("horizon", "refit_every", "trials", "seeds", "fee")},
         },
-        datasets={name: _dataset_record(cell) for name, cell in {c.dataset.name: c for c in cells}.items()},
+        datasets={file.name: _dataset_record(some_cell[file.name], file) for file in suite.datasets},
         cells=[CellRecord(*cell.key, cell_key(cell, spec)) for cell in cells],
         code_version=provenance.code_version(),
         libraries=provenance.library_versions(),
@@ -72,8 +78,11 @@ def cell_key(cell: Cell, spec: SuiteSpec) -> str:
     return digest(cell.key, cell.basis, sorted(cell.entrant.fixed.items()), terms, members, cell.skipped)
 
 
-def _dataset_record(cell: Cell) -> DatasetRecord:
+def _dataset_record(cell: Cell, file: DatasetFile) -> DatasetRecord:
     prices = cell.dataset.prices
     targets = prices.bars.index[cell.split.training :][prices.observed.iloc[cell.split.training :]]
     first, last = targets[0].isoformat(), targets[-1].isoformat()
-    return DatasetRecord(prices.fingerprint, show_interval(prices.interval), first, last, cell.dataset.simulated)
+    feeds = {name: cell.dataset.history(name).fingerprint for name in cell.dataset.sentiment}
+    return DatasetRecord(
+        prices.fingerprint, show_interval(prices.interval), first, last, cell.dataset.simulated, feeds, file.keys
+    )

@@ -24,7 +24,7 @@ def at_step(name: str, step: int) -> str:
 
 def content_digest(result: CellResult) -> str:
     """The same for a cell that was computed again with the same outcome."""
-    forecasts = b"" if result.forecasts is None else result.forecasts["forecast"].to_numpy().tobytes()
+    forecasts = b"" if result.forecasts is None else pd.util.hash_pandas_object(result.forecasts).to_numpy().tobytes()
     params = sorted((name, str(value)) for name, value in result.params.items())
     return digest(result.status, result.reason, params, len(result.trials), result.data_fingerprint, forecasts)
 
@@ -36,6 +36,7 @@ def tags(record: RunRecord, result: CellResult) -> dict[str, Any]:
         "simulated": str(simulated).lower(),
         "board": record.board(result.dataset),
         "data_fingerprint": result.data_fingerprint,
+        "sentiment_fingerprint": record.datasets[result.dataset].sentiment.get(result.sentiment),
         "code_version": record.code_version,
         "libraries": ", ".join(f"{name} {version}" for name, version in record.libraries.items()),
         "suite": record.suite,

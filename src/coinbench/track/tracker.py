@@ -24,6 +24,8 @@ from coinbench.track.connection import REPORTS_EXPERIMENT, all_runs, connect, ex
 from coinbench.track.views import save_views
 
 MAX_TEXT = 5_000
+MEANWHILE = "The run goes on, and logs what is missing at its end."
+LATER = "The results are stored; `coinbench sync` or the next run will log them."
 
 
 @dataclass
@@ -39,29 +41,31 @@ class _Logged:
 class Tracker:
     """MLflow only mirrors the store, so a fault in it pauses logging, and the run goes on."""
 
-    def __init__(self, run: StoredRun) -> None:
+    def __init__(self, run: StoredRun, advice: str = LATER) -> None:
         self.run, self.user = run, getpass.getuser()
         self.owner = digest(self.user, run.store.id)[:16]
         self.logged: dict[str, list[_Logged]] = defaultdict(list)
         self.fault: str | None = None
-        with self._guarded():
+        with self._guarded(advice):
             self._open()
 
     def log_cell(self, result: CellResult) -> None:
         if self.fault is None:
-            with self._guarded():
+            with self._guarded(MEANWHILE):
                 self._log_cell(result)
 
     def finish(self, results: Results) -> bool:
         """Logs whatever is missing, then the verdicts, the views and the report. Says whether MLflow has it all."""
-        leaderboard, was_paused, self.fault = results.leaderboard, self.fault is not None, None
-        with self._guarded(then="The results are stored; `coinbench sync` or the next run will log them."):
+        was_paused, self.fault = self.fault is not None, None
+        with self._guarded(LATER):
+            leaderboard = results.leaderboard
             if was_paused:
                 self._open()
             runs = {(r.dataset, r.forecaster, r.sentiment): self._log_cell(r) for r in self.run.results()}
             for key, rows in leaderboard.groupby(CELL):
                 if runs[key].tags["suite_run"] == self.run.record.id:
                     self._update(runs[key], *content.scores(rows.itertuples()))
+            self._retire_outdated()
             self._rank()
             save_views(self.client, self.experiment, self.run)
             if len(runs) == len(self.run.record.cells):
@@ -70,13 +74,15 @@ class Tracker:
         return self.fault is None
 
     @contextmanager
-    def _guarded(self, then: str = "The run goes on, and logs what is missing at its end.") -> Iterator[None]:
+    def _guarded(self, advice: str) -> Iterator[None]:
         try:
             yield
         except Exception as error:
             self.fault = settings.without_credentials(str(error).partition("\n")[0])[:300]
             where = settings.without_credentials(tracking_uri(self.run.store.root))
-            notice(f"MLflow at {where} cannot be logged to: {self.fault}\n{then}", "yellow")
+            if "malformed" in self.fault or "not a database" in self.fault:
+                advice = "The results are stored. Move that file away, and `coinbench sync` rebuilds it from them."
+            notice(f"MLflow at {where} cannot be logged to: {self.fault}\n{advice}", "yellow")
 
     def _open(self) -> None:
         self.client, record = connect(self.run.store), self.run.record
@@ -128,6 +134,16 @@ class Tracker:
             logged.metrics |= {name: value for (name, _), value in metrics.items()}
             logged.tags |= tags
 
+    def _retire_outdated(self) -> None:
+        """A cell that was not run again is no longer current once its sentiment has changed."""
+        record = self.run.record
+        feeds = {(record.board(name), name): dataset.sentiment for name, dataset in record.datasets.items()}
+        for cell, (run, *_) in [item for item in self.logged.items() if item[1]]:
+            feed = feeds.get((run.tags["board"], run.tags["dataset"]), {}).get(run.tags["sentiment"])
+            if feed and run.tags["sentiment_fingerprint"] != feed and run.tags["suite_run"] < record.id:
+                self.client.set_tag(run.id, "current", "false")
+                del self.logged[cell]
+
     def _rank(self) -> None:
         """Among all of this user's current cells on a board, whichever run computed them."""
         boards = defaultdict(list)
@@ -160,6 +176,9 @@ class Tracker:
 def log_missing(store: Store) -> None:
     """Logs the earlier runs that were cut short, or that found MLflow down."""
     for run in reversed(list(store.runs("*.unlogged"))):
+        # One with damaged cells is logged once a run has repaired them.
+        if not all(store.is_readable(cell.key) for cell in run.finished()):
+            continue
         if not run.finished():
             run.unlogged_mark.unlink()
         elif not sync(run):
