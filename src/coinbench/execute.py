@@ -49,9 +49,10 @@ def execute(suite: Suite, cells: list[Cell], executor: Executor, store: Store, c
         tracker, progress = Tracker(run, MEANWHILE), RunProgress(suite, missing, executor.slots)
         with progress.live:
             for cell, result in run_cells(missing, suite.spec, executor, _StoreJournal(store, progress), members):
+                received = time.monotonic()
                 store.save_result(keys[cell], result)
                 tracker.log_cell(result)
-                progress.cell_done(cell, result)
+                progress.cell_done(cell, result, time.monotonic() - received)
         results = Results(run)
         results.report()
         tracker.finish(results)

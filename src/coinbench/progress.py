@@ -1,7 +1,7 @@
 """Shows how far a run has come, and how long it has left."""
 
-from collections import defaultdict
-from statistics import fmean
+from collections import defaultdict, deque
+from statistics import fmean, median
 
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 
@@ -47,6 +47,7 @@ class RunProgress:
         self.total, self.done, self.jobs = len(cells), 0, jobs
         self.tasks_left: dict[str, int] = defaultdict(int)
         self.task_seconds: dict[str, list[float]] = defaultdict(list)
+        self.logging_seconds: deque[float] = deque([0.0], maxlen=50)
         self.cell_tasks_left = {cell: task_count(cell, suite.spec) for cell in cells}
         for cell, count in self.cell_tasks_left.items():
             self.tasks_left[cell.entrant.name] += count
@@ -64,8 +65,9 @@ class RunProgress:
         self.task_seconds[cell.entrant.name].append(outcome.seconds)
         self._count(cell, 1)
 
-    def cell_done(self, cell: Cell, result: CellResult) -> None:
+    def cell_done(self, cell: Cell, result: CellResult, logging_seconds: float) -> None:
         self.done += 1
+        self.logging_seconds.append(logging_seconds)
         self._count(cell, self.cell_tasks_left[cell])
         state = f"{result.status}: {result.reason}" if result.reason else f"{result.seconds:.1f} s"
         left = f"; {estimate}" if not stderr.is_terminal and (estimate := self.time_left()) else ""
@@ -78,7 +80,9 @@ class RunProgress:
             return ""
         slowest = max(typical.values())
         work = sum(count * typical.get(name, slowest) for name, count in self.tasks_left.items())
-        return f"about {show_duration(work / self.jobs)} left"
+        # With very cheap cells, storing and logging them takes longer than computing them.
+        logging = median(self.logging_seconds) * (self.total - self.done)
+        return f"about {show_duration(max(work / self.jobs, logging))} left"
 
     def _count(self, cell: Cell, tasks: int) -> None:
         self.cell_tasks_left[cell] -= tasks
