@@ -53,6 +53,7 @@ def execute(suite: Suite, cells: list[Cell], executor: Executor, store: Store, c
                 store.save_result(keys[cell], result)
                 tracker.log_cell(result)
                 progress.cell_done(cell, result, time.monotonic() - received)
+        notice("Judging the forecasts and writing the report...")
         results = Results(run)
         results.report()
         tracker.finish(results)
