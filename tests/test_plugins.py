@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import coinbench
-from coinbench import ContractError, DartsForecaster, Forecaster, InputError, register, registry
+from coinbench import ContractError, DartsForecaster, Forecaster, InputError, local_code, register, registry
 from coinbench.scaffold import write_plugin as new
 from helpers import cli, evaluate_suite, market, skill, write_coin, write_plugin, write_suite
 
@@ -99,6 +99,15 @@ def test_local_files_import_each_other_hide_no_library_and_are_reloaded_when_edi
     for size in (1, 2):
         Path("forecasters/parts/sizes.py").write_text(f"SIZE = {size}")
         assert set(coinbench.run(suite, jobs=2).predictions.query("forecaster == 'mine'")["forecast"]) == {size}
+
+
+def test_in_a_checkout_local_files_keep_their_names_and_the_built_ins_stay_built_in(monkeypatch):
+    write_plugin("mine", LAST_CLOSE)
+    Path("forecasters/coinbench_forecasters").mkdir()
+    Path("forecasters/coinbench_forecasters/__init__.py").touch()
+    monkeypatch.syspath_prepend("forecasters")
+    assert registry.forecasters()["mine"].__module__ == "mine"
+    assert list(local_code.current()) == ["mine"]
 
 
 def test_a_plugin_that_imports_torch_late_is_seeded_from_its_first_fit():

@@ -2,7 +2,7 @@
 
 import os
 import subprocess
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import coinbench
@@ -20,9 +20,11 @@ from helpers import (
 )
 
 WAITS = """
+gate: str = ""
+
 def predict(self, history, horizon):
     import os, time
-    while not os.path.exists("go"):
+    while not os.path.exists(self.gate):
         time.sleep(0.05)
     return [history.bars["close"].iloc[-1] * 1.01]
 """
@@ -43,31 +45,40 @@ def test_an_outage_costs_nothing_and_colleagues_rows_stand_together(monkeypatch)
     monkeypatch.setenv("MLFLOW_TRACKING_URI", f"http://ada:hunter2@127.0.0.1:{port}")
     monkeypatch.setenv("LOGNAME", "first")
     write_plugin("waits", WAITS)
-    suite = write_suite([write_coin("coin", *market())], forecasters=["waits", "ridge"])
-    output = []
+    gates = {gate: {"forecaster": "waits", "gate": gate} for gate in ("stopped", "restarted")}
+    suite = write_suite([write_coin("coin", *market())], gates, forecasters=list(gates))
+    earlier = cli("run", write_suite(["simulated-noise"], name="earlier.toml", forecasters=[]))
+    assert earlier.returncode == 0
+    assert "the next run will log them" in earlier.stderr
+    output = [earlier.stderr]
 
-    with mlflow_server(port):
-        process = running("coinbench", "run", suite, "--jobs", 1, stderr=subprocess.PIPE, stdout=subprocess.DEVNULL)
-        run = process.__enter__()
-        while not "".join(output[-1:]).startswith("[1/4]"):
-            output.append(run.stderr.readline() or "[1/4] it ended early")
-    Path("go").touch()
-    output.append(run.communicate(timeout=120)[1])
-    process.__exit__(None, None, None)
+    def read_until(text):
+        while text not in output[-1]:
+            output.append(run.stderr.readline())
+            assert output[-1], "".join(output)
 
-    assert run.returncode == 0
-    assert "the next run will log them" in "".join(output)
-    with mlflow_server(port):
-        coinbench.run(write_suite(["coin.toml"], name="another.toml", forecasters=[]))
-        assert sorted(run.data.tags["forecaster"] for run in mlflow_runs()[1]) == ["naive", "ridge", "ridge", "waits"]
+    with ExitStack() as stack:
+        with mlflow_server(port):
+            pipes = {"stderr": subprocess.PIPE, "stdout": subprocess.DEVNULL}
+            run = stack.enter_context(running("coinbench", "run", suite, "--jobs", 1, **pipes))
+            read_until("[1/3]")
+        Path("stopped").touch()
+        read_until("The run goes on")
+        stack.enter_context(mlflow_server(port))
+        Path("restarted").touch()
+        output.append(run.communicate(timeout=120)[1])
+
+        assert run.returncode == 0
+        assert sorted(run.data.tags["forecaster"] for run in mlflow_runs()[1]) == ["naive", "restarted", "stopped"]
+        assert len(mlflow_runs(suite="earlier")[1]) == 1
 
         monkeypatch.setenv("LOGNAME", "second")
         coinbench.run(suite, forecasters="ridge", store="second")
         client, runs = mlflow_runs(condition="tags.current = 'true'")
         links = cli("ui", "--store", "second").stdout
 
-        assert sorted(run.data.tags["user"] for run in runs) == ["first"] * 4 + ["second"] * 3
-        assert len(mlflow_runs()[1]) == 7
+        assert sorted(run.data.tags["user"] for run in runs) == ["first"] * 3 + ["second"] * 3
+        assert len(mlflow_runs()[1]) == 6
         assert {(run.data.tags["board"] in links, run.info.status) for run in runs} == {(True, "FINISHED")}
         assert all(len(client.list_artifacts(run.info.run_id)) == 2 for run in runs)
     assert "hunter2" not in "".join(output) + links

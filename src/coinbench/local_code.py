@@ -13,6 +13,7 @@ from types import ModuleType
 from coinbench.errors import InputError
 
 FOLDER = "forecasters"
+BUILT_INS = "coinbench_forecasters"
 MAX_BYTES = 20_000_000
 
 
@@ -68,19 +69,18 @@ def install(sources: Sources) -> None:
             sys.modules.pop(name, None)
         _importer.sources = dict(sources)
     if _importer not in sys.meta_path:
-        # Last, so that a file never hides an installed library.
-        sys.meta_path.append(_importer)
+        sys.meta_path.insert(0, _importer)
 
 
 def read_folder() -> Sources:
     folder, sources = Path(FOLDER).resolve(), {}
     for entry in sorted(folder.iterdir()) if folder.is_dir() else ():
         is_package = (entry / "__init__.py").is_file()
-        # An installed package, such as the built-in forecasters of a checkout, is not local code.
-        if entry.name.startswith((".", "__")) or (_is_taken(entry.name) if is_package else entry.suffix != ".py"):
+        if entry.name.startswith((".", "__")) or entry.name == BUILT_INS or not (is_package or entry.suffix == ".py"):
             continue
         name = entry.stem.replace(".", "_")
-        name = f"local_{name}" if _is_taken(name) else name
+        # So that a file never hides an installed library.
+        name = f"local_{name}" if _is_taken(name, folder) else name
         for path in sorted(entry.rglob("*.py")) if is_package else [entry]:
             parts = path.with_suffix("").relative_to(folder).parts[1:]
             module = ".".join([name, *parts]).removesuffix(".__init__")
@@ -90,9 +90,11 @@ def read_folder() -> Sources:
     return sources
 
 
-def _is_taken(name: str) -> bool:
+def _is_taken(name: str, folder: Path) -> bool:
     is_imported = name in sys.modules and name not in _importer.sources
-    return is_imported or name in sys.stdlib_module_names or PathFinder.find_spec(name) is not None
+    # In a checkout the folder itself is on the path, for the built-in forecasters.
+    elsewhere = [place for place in sys.path if Path(place).resolve() != folder]
+    return is_imported or name in sys.stdlib_module_names or PathFinder.find_spec(name, elsewhere) is not None
 
 
 def _read(path: Path) -> bytes:
