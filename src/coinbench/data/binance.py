@@ -1,6 +1,5 @@
 """Keeps a local copy of a symbol's bars from Binance's public archive."""
 
-import hashlib
 import re
 from contextlib import suppress
 from dataclasses import dataclass
@@ -12,6 +11,7 @@ from coinbench import settings
 from coinbench.atomic import write_whole
 from coinbench.console import notice, plural
 from coinbench.data.download import NoSuchFileError, download, in_parallel, mirrored
+from coinbench.digest import digest
 from coinbench.errors import InputError, unknown
 from coinbench.export import to_csv
 from coinbench.intervals import parse_interval, show_time
@@ -39,7 +39,7 @@ class _Archive:
 
     @property
     def folder(self) -> Path:
-        origin = hashlib.sha256(str(mirrored(ARCHIVE)).encode()).hexdigest()[:8]
+        origin = digest(str(mirrored(ARCHIVE)))[:8]
         return settings.cache_folder() / "binance" / origin / self.symbol / self.interval
 
     def path(self, period: pd.Period) -> Path:

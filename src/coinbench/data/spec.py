@@ -158,10 +158,6 @@ class DatasetFile:
             self.path.stem if self.path.resolve().parent == settings.bundled("datasets") else str(self.path.resolve())
         )
 
-    @property
-    def sentiment_names(self) -> list[str]:
-        return [SIMULATED_SOURCE] * (self.spec.simulate is not None) + list(self.spec.sentiment)
-
 
 def find_dataset(reference: str, base: Path = Path(), overrides: Mapping[str, Any] | None = None) -> DatasetFile:
     """A dataset by its name in the catalog, or by its path from `base`."""

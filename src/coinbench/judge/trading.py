@@ -6,7 +6,6 @@ import pandas as pd
 from coinbench.judge.outcomes import NO_CHANGE, Returns
 
 YEAR = pd.Timedelta(days=365.25)
-TRADING = ["return", "sharpe", "drawdown", "turnover"]
 
 
 def positions(signal: Returns, moves: Returns, fee: float) -> np.ndarray:

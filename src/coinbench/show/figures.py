@@ -16,6 +16,7 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from coinbench.evaluate import CellResult
 from coinbench.judge.outcomes import with_quantiles
+from coinbench.registry import BASELINE
 from coinbench.show.wording import cell_name
 
 INK, GREY, BLUE, GREEN, RED = "#1f2933", "#8894a2", "#0072b2", "#009e73", "#d55e00"
@@ -66,7 +67,7 @@ def board_plots(
     """A board's figures, from its rows of the leaderboard. Long series are thinned to `max_points`."""
     ranked = rows.dropna(subset=["rank", "skill"])
     ranked = ranked.assign(cell=list(map(cell_name, ranked["forecaster"], ranked["sentiment"])))
-    rivals = ranked[ranked["forecaster"] != "naive"]
+    rivals = ranked[ranked["forecaster"] != BASELINE]
     if rivals.empty:
         return
     step = int(rows["horizon"].iloc[0])
