@@ -11,7 +11,7 @@ import coinbench_forecasters
 # Data flows one way: a module imports only from those before it.
 ORDER = """
     errors console settings config atomic digest local_code code_digest workers intervals history export
-    parameters forecaster scorer registry features training network adapters scaffold
+    parameters forecaster scorer registry features fast training network adapters scaffold
     read sentiment data inspection own_files
     suite split coverage plan tuning alteration audit plugin_state task backtest contract provenance executor cluster
     metrics evaluate schedule store judge show results fitted_model track outlook progress execute

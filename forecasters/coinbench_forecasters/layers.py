@@ -14,8 +14,9 @@ class LastState(nn.Module):
         self.recurrent = kind(inputs, hidden, layers, batch_first=True)
 
     def forward(self, window: Tensor) -> Tensor:
-        outputs: Tensor = self.recurrent(window)[0]
-        return outputs[:, -1]
+        state = self.recurrent(window)[1]
+        by_layer: Tensor = state[0] if isinstance(state, tuple) else state
+        return by_layer[-1]
 
 
 class Head(nn.Linear):

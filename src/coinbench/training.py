@@ -4,11 +4,14 @@ import math
 from collections.abc import Iterator
 from copy import deepcopy
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 import torch
 from torch import nn
 
+from coinbench.fast import accelerated
+from coinbench.fast.optimiser import ClippedAdamW
 from coinbench.forecaster import PRUNING_CURVE
 
 MAX_GRADIENT_NORM = 1.0
@@ -27,6 +30,7 @@ class Schedule:
     """The share of the examples, the latest, that early stopping watches."""
 
 
+@cache
 def device() -> torch.device:
     return torch.device("cuda" if torch.cuda.is_available() else "cpu")
 
@@ -40,9 +44,7 @@ def train(
     """
     learn, watch = _split_examples(targets, schedule)
     network.to(device())
-    optimiser = torch.optim.AdamW(
-        network.parameters(), schedule.learning_rate, weight_decay=schedule.weight_decay, fused=True
-    )
+    optimiser = ClippedAdamW(network.parameters(), schedule.learning_rate, schedule.weight_decay, MAX_GRADIENT_NORM)
     shuffler = np.random.default_rng(seed)
     best_loss, best_epoch, best_weights = math.inf, 0, None
 
@@ -54,11 +56,7 @@ def train(
             # As a share of the loss of a zero output, so that trials with other windows are comparable.
             losses[PRUNING_CURVE] = float(np.nansum(errors**2) / (np.nansum(targets[watch] ** 2) or 1.0))
             if losses[PRUNING_CURVE] < best_loss:
-                best_loss, best_epoch, best_weights = (
-                    losses[PRUNING_CURVE],
-                    epoch,
-                    deepcopy(network.state_dict()),
-                )
+                best_loss, best_epoch, best_weights = losses[PRUNING_CURVE], epoch, deepcopy(network.state_dict())
         yield losses
         if schedule.patience and epoch - best_epoch >= schedule.patience:
             break
@@ -72,7 +70,8 @@ def train(
 def apply(network: nn.Module, inputs: np.ndarray, rows: np.ndarray) -> np.ndarray:
     """The network's outputs for some rows of `inputs`."""
     network.to(device()).eval()
-    outputs = [network(_tensor(inputs[batch])) for batch in _batches(rows, PREDICTION_BATCH)]
+    with accelerated(network):
+        outputs = [network(_tensor(inputs[batch])) for batch in _batches(rows, PREDICTION_BATCH)]
     return torch.cat(outputs).cpu().double().numpy()
 
 
@@ -89,25 +88,21 @@ def _split_examples(targets: np.ndarray, schedule: Schedule) -> tuple[np.ndarray
 
 
 def _train_epoch(
-    network: nn.Module,
-    optimiser: torch.optim.Optimizer,
-    inputs: np.ndarray,
-    targets: np.ndarray,
-    batches: list[np.ndarray],
+    network: nn.Module, optimiser: ClippedAdamW, inputs: np.ndarray, targets: np.ndarray, batches: list[np.ndarray]
 ) -> float:
     network.train()
-    total = torch.zeros((), device=device())
-    for batch in batches:
-        outputs, wanted = network(_tensor(inputs[batch])), _tensor(targets[batch])
-        if outputs.shape != wanted.shape:
-            raise ValueError(f"the network's output has shape {tuple(outputs.shape)}, not {tuple(wanted.shape)}")
-        known = wanted.isfinite()
-        loss = torch.where(known, outputs - wanted, 0.0).square().sum() / known.sum()
-        optimiser.zero_grad()
-        loss.backward()
-        nn.utils.clip_grad_norm_(network.parameters(), MAX_GRADIENT_NORM, foreach=True)
-        optimiser.step()
-        total += loss.detach()
+    total, filled, known = torch.zeros((), device=device()), np.nan_to_num(targets), np.isfinite(targets)
+    with accelerated(network):
+        for batch in batches:
+            outputs, wanted, counted = network(_tensor(inputs[batch])), _tensor(filled[batch]), known[batch]
+            if outputs.shape != wanted.shape:
+                raise ValueError(f"the network's output has shape {tuple(outputs.shape)}, not {tuple(wanted.shape)}")
+            # The gradient of the mean squared error, written out: autograd's would cost a tenth of a small step.
+            errors = outputs.detach() - wanted
+            gradient = errors * _tensor(counted * (2 / counted.sum()))
+            outputs.backward(gradient)
+            optimiser.step()
+            total.add_(errors.mul_(gradient).sum(), alpha=0.5)
     mean_loss = total.item() / len(batches)
     if not math.isfinite(mean_loss):
         raise ValueError("the training loss is no longer finite; try a lower learning_rate")

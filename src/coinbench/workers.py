@@ -18,6 +18,9 @@ ONE_THREAD = dict.fromkeys(
 )
 # loky would take the growth from importing torch for a leak, and restart the worker.
 _STAY_WARM = {"LOKY_MAX_MEMORY_LEAK_SIZE": "1e15"}
+# glibc would hand each training step's arrays back to the system, and fault them in again at the next.
+_KEEP_MEMORY = {"MALLOC_MMAP_THRESHOLD_": str(2**25), "MALLOC_TRIM_THRESHOLD_": str(2**28)}
+ENVIRONMENT = ONE_THREAD | _STAY_WARM | _KEEP_MEMORY
 
 
 def available_cores() -> int:
@@ -27,7 +30,7 @@ def available_cores() -> int:
 def worker_pool(size: int) -> loky.ProcessPoolExecutor:
     # Named, since joblib registers its own copy of loky as the default.
     return loky.ProcessPoolExecutor(
-        size, context=LokyContext(), initializer=_prepare, initargs=(os.getpid(),), env=ONE_THREAD | _STAY_WARM
+        size, context=LokyContext(), initializer=_prepare, initargs=(os.getpid(),), env=ENVIRONMENT
     )
 
 
