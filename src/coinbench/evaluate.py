@@ -91,7 +91,7 @@ def evaluate(cell: Cell, spec: SuiteSpec) -> Evaluation:
     found["forecasts"] = pd.concat(tables, ignore_index=True)
     if leaks := [outcome.leak for outcome in outcomes if outcome.leak]:
         return _result(cell, "leaked", reason=str(max(leaks, key=lambda leak: leak.difference)), **found)
-    return _result(cell, "ok", **found)
+    return _result(cell, "leaked" if cell.look_ahead else "ok", reason=cell.look_ahead, **found)
 
 
 def average_members(cell: Cell, members: Sequence[CellResult]) -> CellResult:

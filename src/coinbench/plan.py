@@ -15,7 +15,7 @@ from coinbench.errors import InputError, unknown
 from coinbench.history import NO_SENTIMENT, History
 from coinbench.intervals import length, show_time
 from coinbench.split import Split, split_history
-from coinbench.suite import Entrant, Suite
+from coinbench.suite import ANY, Entrant, Suite
 
 SAME_COIN_CORRELATION = 0.97
 
@@ -49,6 +49,14 @@ class Cell:
     def history(self) -> History:
         return self.dataset.history(self.sentiment)
 
+    @property
+    def look_ahead(self) -> str | None:
+        """Why it is leaked whatever the audit finds: look-ahead in the data is out of the audit's sight."""
+        for dataset in filter(None, (self.dataset, self.source)):
+            if self.sentiment in dataset.too_early:
+                return f"in {dataset.name}, {self.sentiment} has a negative delay, so bars get it before it is known"
+        return None
+
     @cached_property
     def data(self) -> History:
         """The history, with all of the other coin's if there is one."""
@@ -69,6 +77,9 @@ def plan_cells(suite: Suite, jobs: int | None = None) -> list[Cell]:
         for label in suite.listed:
             for sentiment in [NO_SENTIMENT, *dataset.sentiment]:
                 planner.add(dataset, split, suite.entrants[label], sentiment)
+    sources = {NO_SENTIMENT, *(name for dataset in planner.datasets for name in dataset.sentiment)}
+    for name in sorted({sentiment for _, sentiment in suite.expected_leaks} - {ANY, *sources}):
+        raise InputError(f"{suite.path}: expected_leaks: {unknown('sentiment source', name, sources)}")
     return list(planner.cells.values())
 
 

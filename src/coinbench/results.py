@@ -46,7 +46,7 @@ class Results:
         record, store = self.run.record, self.run.store
         files = [(cell.key, store.cell_path(cell.key).stat().st_mtime_ns) for cell in self.run.finished()]
         code = modules_digest(["coinbench.judge.leaderboard"]) or record.id
-        return digest(files, record.settings, record.datasets, self.against, self.loss, code)
+        return digest(files, record.cells, record.settings, record.datasets, self.against, self.loss, code)
 
     @cached_property
     def leaderboard(self) -> pd.DataFrame:
@@ -61,6 +61,12 @@ class Results:
         with suppress(InputError):
             write_whole(cached, leaderboard.to_parquet(), "the cache")
         return leaderboard
+
+    @property
+    def faults(self) -> pd.DataFrame:
+        """The leaderboard's rows that failed, or that leaked though the suite did not expect it."""
+        status = self.leaderboard["status"]
+        return self.leaderboard[(status == "failed") | ((status == "leaked") & ~self.leaderboard["leak_expected"])]
 
     @property
     def overall(self) -> pd.DataFrame:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
+from itertools import product
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -14,11 +15,13 @@ from coinbench.config import Config, read_toml, validate
 from coinbench.data.spec import DatasetFile, Names, PositiveInterval, find_dataset
 from coinbench.errors import InputError, unknown
 from coinbench.forecaster import Forecaster
+from coinbench.history import NO_SENTIMENT
 from coinbench.intervals import parse_moment
 from coinbench.parameters import checked_params
 
 DEFAULT_SUITE = "quick"
 FALLBACK_SUITE = "demo"
+ANY = "*"
 
 
 def _test_period(given: Any) -> float | pd.Timestamp:
@@ -42,6 +45,8 @@ class SuiteSpec(Config):
     seeds: Annotated[int, Field(ge=1, le=1_000)] = 3
     fee: Annotated[float, Field(ge=0, le=0.1)] = 0.001
     time_limit: Annotated[PositiveInterval, Field(validate_default=True)] = "6h"
+    expected_leaks: Names = []
+    """Each is `NAME`, `NAME:SENTIMENT` or `*:SENTIMENT`."""
     params: dict[str, dict[str, Any]] = {}
     description: str = ""
 
@@ -76,6 +81,11 @@ class Suite:
     entrants: dict[str, Entrant]
     """Every forecaster and label that the suite knows, listed or not."""
     listed: list[str]
+    expected_leaks: frozenset[tuple[str, str]] = frozenset()
+    """Labels and sentiment sources, either of which may be `ANY`."""
+
+    def expects_leak(self, label: str, sentiment: str) -> bool:
+        return not self.expected_leaks.isdisjoint(product((label, ANY), (sentiment, ANY)))
 
 
 def find_suite(reference: str | None, overrides: Mapping[str, Any], own: DatasetFile | None = None) -> Suite:
@@ -105,7 +115,17 @@ def find_suite(reference: str | None, overrides: Mapping[str, Any], own: Dataset
             where = "option" if "forecasters" in overrides else path
             raise InputError(f"{where}: forecasters: {unknown('forecaster', label, entrants)}")
     name = own.name if own else Path(path or "").stem
-    return Suite(name, path, spec, datasets, entrants, list(dict.fromkeys([registry.BASELINE, *listed])))
+    leaks = frozenset(_expected_leak(row, entrants, path) for row in spec.expected_leaks)
+    # The suite's sentiment sources go with its datasets.
+    leaks = frozenset(leak for leak in leaks if own is None or leak[1] in (ANY, NO_SENTIMENT, *own.spec.sentiment))
+    return Suite(name, path, spec, datasets, entrants, list(dict.fromkeys([registry.BASELINE, *listed])), leaks)
+
+
+def _expected_leak(row: str, entrants: Mapping[str, Entrant], suite_path: Path | None) -> tuple[str, str]:
+    label, _, sentiment = (row, "", "") if row in entrants else row.partition(":")
+    if label not in (ANY, *entrants):
+        raise InputError(f"{suite_path}: expected_leaks: {unknown('forecaster', label, entrants)}")
+    return label, sentiment or ANY
 
 
 def _entered(given: str | type[Forecaster], known: dict[str, type[Forecaster]]) -> str:

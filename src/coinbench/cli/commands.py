@@ -68,7 +68,7 @@ def run(
     print_leaderboard(results)
     notice(f"\nThe report: {results.report()}\nThe store: {results.run.store.root}")
     notice("Browse the runs in MLflow with `coinbench ui`, or `tox -e ui`.")
-    if results.leaderboard["status"].isin(["failed", "leaked"]).any():
+    if len(results.faults):
         raise typer.Exit(1)
 
 

@@ -40,7 +40,7 @@ POST_FLAGS = {
 SERIES_FLAGS = {**_FILE_FLAGS, **_DECIMAL, "period": "How long a period each row covers."}
 JOIN_FLAGS = {
     "columns": "The columns to use, separated by commas; default all numeric ones.",
-    "delay": "How long after its period a row or a post is published, such as 2h.",
+    "delay": "How long after its period a row or a post is published, such as 2h. Below zero is look-ahead.",
     "max_age": "How long a value is carried forward.",
 }
 _ALSO_WITHOUT_PREFIX = {"interval", "start", "end"}

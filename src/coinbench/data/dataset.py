@@ -32,6 +32,8 @@ class Dataset:
     """Where the prices came from, for messages."""
     reference: str | None = None
     """Its name in the catalog, or else the path of its file."""
+    too_early: frozenset[str] = frozenset()
+    """The sentiment sources with a negative delay."""
 
     def history(self, sentiment: str) -> History:
         return self._histories[sentiment]
@@ -58,7 +60,8 @@ def load_dataset(file: DatasetFile, jobs: int | None = None) -> Dataset:
                 sentiment[name] = _series_by_bar(source, file.folder, history)
             else:
                 sentiment[name] = _posts_by_bar(source, file.folder, history, jobs)
-    return Dataset(file.name, history, sentiment, spec.simulate is not None, origin, file.reference)
+    too_early = frozenset(name for name, source in sources.items() if source.delay < pd.Timedelta(0))
+    return Dataset(file.name, history, sentiment, spec.simulate is not None, origin, file.reference, too_early)
 
 
 def load_prices(file: DatasetFile) -> Prices:

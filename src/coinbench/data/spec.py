@@ -39,8 +39,12 @@ def _positive_interval(given: Any) -> Interval:
     return interval
 
 
+def _shift(given: Any) -> pd.Timedelta:
+    return length(parse_interval(given))
+
+
 def _duration(given: Any) -> pd.Timedelta:
-    duration = length(parse_interval(given))
+    duration = _shift(given)
     if duration < pd.Timedelta(0):
         raise ValueError(f"should not be negative, but is {given!r}")
     return duration
@@ -58,7 +62,8 @@ Names = Annotated[list[str], BeforeValidator(lambda given: [given] if isinstance
 
 
 class SourceSpec(Config):
-    delay: Duration = pd.Timedelta(0)
+    delay: Annotated[pd.Timedelta, PlainValidator(_shift)] = pd.Timedelta(0)
+    """Below zero it is look-ahead, for measuring what that is worth."""
     max_age: Duration | None = None
     columns: Names | None = None
     description: str = ""

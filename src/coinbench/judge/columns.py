@@ -16,7 +16,7 @@ TYPES = {
     **{"horizon": "int64", "status": "str", "rank": "Int64", "targets": "Int64"},
     **{"verdict": "str", "sentiment_verdict": "str", "confidence_set": "boolean"},
     **dict.fromkeys(FIGURES, "float64"),
-    **{"against": "str", "loss": "str", "twin": "str", "simulated": "bool", "reason": "str"},
+    **{"against": "str", "loss": "str", "twin": "str", "simulated": "bool", "reason": "str", "leak_expected": "bool"},
 }
 LEADERBOARD = list(TYPES)
 

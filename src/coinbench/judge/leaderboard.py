@@ -13,7 +13,7 @@ from coinbench.history import NO_SENTIMENT
 from coinbench.intervals import length, parse_interval
 from coinbench.judge import trading
 from coinbench.judge.board import NAIVE, Board, Name
-from coinbench.judge.columns import LEADERBOARD, LOSSES, TYPES
+from coinbench.judge.columns import CELL, LEADERBOARD, LOSSES, TYPES
 from coinbench.judge.outcomes import Returns, returns_by_step
 from coinbench.metrics import score
 from coinbench.store.records import RunRecord
@@ -31,14 +31,17 @@ def build_leaderboard(record: RunRecord, results: Iterable[CellResult], against:
     }
     references = {dataset: _reference(against, own) for dataset, own in names.items()}
     if not any(references.values()):
-        rows = {":".join(name) for own in names.values() for name in own}
-        raise InputError(f"--against: {unknown('row', against, sorted(rows))}")
+        known = {":".join(name) for own in names.values() for name in own}
+        raise InputError(f"--against: {unknown('row', against, sorted(known))}")
     boards = [
         board
         for dataset, own in groupby(results, lambda result: result.dataset)
         for board in _dataset_boards(record, dataset, own, references[dataset], loss)
     ]
-    return pd.concat(boards, ignore_index=True).reindex(columns=LEADERBOARD).astype(TYPES)
+    rows = pd.concat(boards, ignore_index=True)
+    expected = [(cell.dataset, cell.forecaster, cell.sentiment) for cell in record.cells if cell.leak_expected]
+    rows["leak_expected"] = pd.MultiIndex.from_frame(rows[CELL]).isin(expected)
+    return rows.reindex(columns=LEADERBOARD).astype(TYPES)
 
 
 def _reference(against: str, names: Sequence[Name]) -> Name | None:

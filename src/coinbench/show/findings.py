@@ -98,7 +98,7 @@ def _feed(rows: pd.DataFrame, feed: str, place: str) -> str:
     """A feed has value only where it helps a forecaster that also beats the naive forecast."""
     tested = rows.dropna(subset="sentiment_verdict")
     if tested.empty:
-        reasons = rows.loc[rows["status"] == "skipped", "reason"]
+        reasons = rows.loc[rows["status"].isin(["skipped", "leaked"]), "reason"]
         cause = reasons.iloc[0] if len(reasons) == len(rows) else "no pair of cells with and without it could be tested"
         return f"There is no verdict on {feed} for {place}: {cause}."
     helped, hurt = (tested[tested["sentiment_verdict"] == verdict] for verdict in ("helps", "hurts"))
@@ -120,9 +120,13 @@ def _feed(rows: pd.DataFrame, feed: str, place: str) -> str:
 
 
 def _faults(rows: pd.DataFrame) -> str:
-    outcomes = {"leaked": "saw the future, and cannot be ranked", "failed": "failed"}
-    own = {status: rows[rows["status"] == status] for status in outcomes}
-    return "; ".join(f"{_names(own[status])} {outcome}" for status, outcome in outcomes.items() if len(own[status]))
+    leaked = rows["status"] == "leaked"
+    outcomes = {
+        "saw the future, and cannot be ranked": rows[leaked & ~rows["leak_expected"]],
+        "saw the future, as the suite expects, and cannot be ranked": rows[leaked & rows["leak_expected"]],
+        "failed": rows[rows["status"] == "failed"],
+    }
+    return "; ".join(f"{_names(own)} {outcome}" for outcome, own in outcomes.items() if len(own))
 
 
 def _verb(verb: str, rows: pd.DataFrame) -> str:

@@ -34,6 +34,7 @@ class CellRecord:
     sentiment: str
     key: str
     """A digest of all that determines the cell's result, and the name of its files."""
+    leak_expected: bool = False
 
 
 @dataclass(frozen=True)
@@ -66,7 +67,7 @@ def record_run(suite: Suite, cells: list[Cell], command: str) -> RunRecord:
             **{name: getattr(spec, name) for name in ("horizon", "refit_every", "trials", "seeds", "fee")},
         },
         datasets={file.name: _dataset_record(some_cell[file.name], file) for file in suite.datasets},
-        cells=[CellRecord(*cell.key, cell_key(cell, spec)) for cell in cells],
+        cells=[CellRecord(*cell.key, cell_key(cell, spec), suite.expects_leak(*cell.key[1:])) for cell in cells],
         code_version=provenance.code_version(),
         libraries=provenance.library_versions(),
     )
@@ -75,7 +76,9 @@ def record_run(suite: Suite, cells: list[Cell], command: str) -> RunRecord:
 def cell_key(cell: Cell, spec: SuiteSpec) -> str:
     terms = cell.split, spec.horizon, spec.refit_every, spec.trials, spec.seeds
     members = [cell_key(member, spec) for member in cell.members]
-    return digest(cell.key, cell.basis, sorted(cell.entrant.fixed.items()), terms, members, cell.skipped)
+    return digest(
+        cell.key, cell.basis, sorted(cell.entrant.fixed.items()), terms, members, cell.skipped, cell.look_ahead
+    )
 
 
 def _dataset_record(cell: Cell, file: DatasetFile) -> DatasetRecord:
