@@ -2,6 +2,9 @@
 
 import time
 from dataclasses import dataclass
+from functools import cache, partial
+from importlib import import_module
+from typing import TYPE_CHECKING
 
 from coinbench.console import notice, plural
 from coinbench.evaluate import CellResult
@@ -10,10 +13,13 @@ from coinbench.plan import Cell
 from coinbench.progress import RunProgress, announce, show_duration
 from coinbench.results import Results
 from coinbench.schedule import run_cells
-from coinbench.store.folder import Store
+from coinbench.store.folder import Store, StoredRun
 from coinbench.store.records import record_run
 from coinbench.suite import Suite
 from coinbench.task import Outcome, Task
+
+if TYPE_CHECKING:
+    from coinbench.track.tracker import Tracker
 
 
 @dataclass(frozen=True)
@@ -33,32 +39,41 @@ class _StoreJournal:
 
 
 def execute(suite: Suite, cells: list[Cell], executor: Executor, store: Store, command: str, force: bool) -> Results:
-    # MLflow takes seconds to import, which bad input should not have to wait for.
-    from coinbench.track.tracker import MEANWHILE, Tracker, log_missing
-
     started = time.monotonic()
     with store.writing():
         announce(suite, cells, executor.slots)
-        log_missing(store)
+        if next(store.runs("*.unlogged"), None):
+            from coinbench.track.tracker import log_missing
+
+            log_missing(store)
         record = record_run(suite, cells, command)
         keys = {cell: own.key for cell, own in zip(cells, record.cells, strict=True)}
         if force:
             store.forget(keys.values(), {cell.basis for cell in cells})
         run = store.start_run(record)
         missing, members = _missing(store, keys)
-        tracker, progress = Tracker(run, MEANWHILE), RunProgress(suite, missing, executor.slots)
+        tracker, progress = cache(partial(_tracker, run, missing)), RunProgress(suite, missing, executor.slots)
         with progress.live:
             for cell, result in run_cells(missing, suite.spec, executor, _StoreJournal(store, progress), members):
-                received = time.monotonic()
                 store.save_result(keys[cell], result)
-                tracker.log_cell(result)
+                log_cell, received = tracker().log_cell, time.monotonic()
+                log_cell(result)
                 progress.cell_done(cell, result, time.monotonic() - received)
         notice("Judging the forecasts and writing the report...")
         results = Results(run)
         results.report()
-        tracker.finish(results)
+        tracker().finish(results)
     notice(f"Finished in {show_duration(time.monotonic() - started)}.")
     return results
+
+
+def _tracker(run: StoredRun, missing: list[Cell]) -> "Tracker":
+    """Called at the first result, so that seconds of importing pass while the workers train."""
+    from coinbench.track.tracker import MEANWHILE, Tracker
+
+    if missing:
+        import_module("coinbench.judge.leaderboard")
+    return Tracker(run, MEANWHILE)
 
 
 def _missing(store: Store, keys: dict[Cell, str]) -> tuple[list[Cell], dict[Cell, CellResult]]:

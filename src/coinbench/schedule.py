@@ -1,5 +1,6 @@
-"""Keeps an executor busy with the cells' tasks, earlier cells first, and skips the work that is already stored."""
+"""Keeps an executor busy with the cells' tasks, long cells first, and skips the work that is already stored."""
 
+import math
 from collections import defaultdict, deque
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
@@ -7,7 +8,9 @@ from typing import Protocol
 
 from coinbench.evaluate import CellResult, Evaluation, average_members, evaluate
 from coinbench.executor import Executor
+from coinbench.network import NetworkForecaster
 from coinbench.plan import Cell
+from coinbench.registry import BASELINE
 from coinbench.suite import SuiteSpec
 from coinbench.task import Outcome, Task
 
@@ -80,8 +83,19 @@ def run_cells(
 
     for cell in [cell for cell in cells if cell.members and set(cell.members) <= set(members)]:
         yield from if_ready(cell)
-    for cell, result in _run_fitted([cell for cell in cells if not cell.members], spec, executor, journal):
+    fitted = sorted((cell for cell in cells if not cell.members), key=_likely_cost, reverse=True)
+    for cell, result in _run_fitted(fitted, spec, executor, journal):
         yield from with_ensembles(cell, result)
+
+
+def _likely_cost(cell: Cell) -> float:
+    """A cell's trials run one after another, so a long cell that starts last keeps the other workers idle."""
+    if cell.entrant.name == BASELINE:
+        # It goes first all the same: every verdict needs it, even those of a run that is stopped early.
+        return math.inf
+    params = cell.entrant.defaults if issubclass(cell.entrant.forecaster, NetworkForecaster) else {}
+    passes = math.prod(params.get(name, 1) for name in ("epochs", "window"))
+    return float(len(cell.history) * passes * (2 if cell.source else 1))
 
 
 def _run_fitted(

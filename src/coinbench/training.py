@@ -97,12 +97,11 @@ def _train_epoch(
             outputs, wanted, counted = network(_tensor(inputs[batch])), _tensor(filled[batch]), known[batch]
             if outputs.shape != wanted.shape:
                 raise ValueError(f"the network's output has shape {tuple(outputs.shape)}, not {tuple(wanted.shape)}")
-            # The gradient of the mean squared error, written out: autograd's would cost a tenth of a small step.
-            errors = outputs.detach() - wanted
-            gradient = errors * _tensor(counted * (2 / counted.sum()))
-            outputs.backward(gradient)
+            errors = (outputs - wanted).ravel()
+            loss = errors.dot(errors * _tensor(counted.ravel() / counted.sum()))
+            loss.backward()
             optimiser.step()
-            total.add_(errors.mul_(gradient).sum(), alpha=0.5)
+            total += loss.detach()
     mean_loss = total.item() / len(batches)
     if not math.isfinite(mean_loss):
         raise ValueError("the training loss is no longer finite; try a lower learning_rate")

@@ -1,5 +1,6 @@
 """The command line. Each command imports what it needs, so that `--help` is quick."""
 
+import gc
 import signal
 import sys
 
@@ -29,3 +30,6 @@ def main() -> None:
     except InputError as error:
         notice(f"error: {error}", "red")
         sys.exit(2)
+    finally:
+        # Python would spend most of a second at its exit on collecting MLflow's and pandas' objects.
+        gc.freeze()

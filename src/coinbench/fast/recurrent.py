@@ -28,7 +28,7 @@ def recur(layer: nn.LSTM | nn.GRU, *inputs: Tensor, **options: Any) -> tuple[Ten
     for weights in layer.all_weights:
         signal, *final = (_Lstm if isinstance(layer, nn.LSTM) else _Gru).apply(signal, *weights)
         finals.append(final)
-    state = tuple(torch.stack(by_layer) for by_layer in zip(*finals, strict=True))
+    state = tuple(finals[0] if len(finals) == 1 else map(torch.cat, zip(*finals, strict=True)))
     return signal.permute((2, 0, 1) if layer.batch_first else (0, 2, 1)), state if len(state) > 1 else state[0]
 
 
@@ -40,7 +40,7 @@ class _Lstm(torch.autograd.Function):
         size = on_output.shape[1]
         states = _states(signal, size)
         context.kept = weights, states, *_lstm_forward(weights, states)
-        return _tensors(states[1:, :size].copy(), states[-1, :size].T.copy(), context.kept[3][-1].T.copy())
+        return _tensors(states[1:, :size].copy(), states[-1:, :size].mT.copy(), context.kept[3][-1:].mT.copy())
 
     @staticmethod
     @once_differentiable
@@ -48,7 +48,7 @@ class _Lstm(torch.autograd.Function):
         d_signal, d_last, d_cell = _arrays(*d_outputs)
         size = d_signal.shape[1]
         d_inputs, d_weights = _lstm_backward(
-            np.ascontiguousarray(d_signal), d_last.T.copy(), d_cell.T.copy(), *context.kept
+            np.ascontiguousarray(d_signal), d_last[0].T.copy(), d_cell[0].T.copy(), *context.kept
         )
         return _tensors(d_inputs, d_weights[:, size:-1], d_weights[:, :size], d_weights[:, -1], d_weights[:, -1])
 
@@ -66,14 +66,14 @@ class _Gru(torch.autograd.Function):
         weights[:, -1] += output_bias
         states = _states(signal, size)
         context.kept = weights, direct, states, *_gru_forward(weights, direct, states)
-        return _tensors(states[1:, :size].copy(), states[-1, :size].T.copy())
+        return _tensors(states[1:, :size].copy(), states[-1:, :size].mT.copy())
 
     @staticmethod
     @once_differentiable
     def backward(context: Any, *d_outputs: Tensor) -> tuple[Tensor, ...]:
         d_signal, d_last = _arrays(*d_outputs)
         size = d_signal.shape[1]
-        d_inputs, d_weights, d_direct = _gru_backward(np.ascontiguousarray(d_signal), d_last.T.copy(), *context.kept)
+        d_inputs, d_weights, d_direct = _gru_backward(np.ascontiguousarray(d_signal), d_last[0].T.copy(), *context.kept)
         d_on_input = np.concatenate([d_weights[: 2 * size, size:], d_direct])
         return _tensors(d_inputs, d_on_input[:, :-1], d_weights[:, :size], d_on_input[:, -1], d_weights[:, -1])
 

@@ -30,9 +30,11 @@ class Vader(Scorer):
     """The paper's way: each post scores +1, 0 or -1."""
 
     def score(self, text: str) -> float:
-        cleaned = _NOT_WORDS.sub(" ", _unescaped(text)) if self.clean else text
-        compound: float = _vader().polarity_scores(cleaned)["compound"]
+        compound: float = _vader().polarity_scores(self.cleaned(text) if self.clean else text)["compound"]
         return self.side(compound) if self.classes else compound
+
+    def cleaned(self, text: str) -> str:
+        return _NOT_WORDS.sub(" ", _unescaped(text))
 
 
 @register("textblob")

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 from matplotlib import rc_context
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure
+from matplotlib.figure import Figure, SubplotParams
 from matplotlib.rcsetup import cycler
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
@@ -50,12 +50,16 @@ class Plot:
     data: pd.DataFrame
     draw: Callable[[Axes, pd.DataFrame], None]
     height: float = 3.0
+    has_names_at_left: bool = False
 
     def image(self, format: str) -> bytes:
         with rc_context(STYLE), warnings.catch_warnings():
             # An SVG leaves the letters to the viewer's fonts, which may have what matplotlib's lack.
             warnings.filterwarnings("ignore", "Glyph .* missing")
-            figure, content = Figure((WIDTH, self.height), layout="tight"), io.BytesIO()
+            # Fitting the margins to the labels takes as long as drawing, so it is done only where they vary.
+            margins = SubplotParams(0.09, 0.5 / self.height, 0.98, 1 - 0.5 / self.height)
+            layout = "tight" if self.has_names_at_left else None
+            figure, content = Figure((WIDTH, self.height), subplotpars=margins, layout=layout), io.BytesIO()
             self.draw(figure.add_subplot(), self.data)
             figure.savefig(content, format=format, metadata={"Date" if format == "svg" else "CreationDate": None})
         return content.getvalue()
@@ -112,7 +116,7 @@ def _interval_plot(name: str, title: str, caption: str, rows: pd.DataFrame, pref
     columns = {prefix + column: column for column in ("gain", "gain_low", "gain_high", "verdict")}
     data = rows[["cell", *columns]].rename(columns=columns)[:MAX_ROWS]
     more = f" The first {MAX_ROWS} of {len(rows)} are shown." * (len(rows) > MAX_ROWS)
-    return Plot(name, title, caption + more, data, _draw_intervals, 0.7 + 0.2 * len(data))
+    return Plot(name, title, caption + more, data, _draw_intervals, max(1.1, 0.7 + 0.2 * len(data)), True)
 
 
 def _cumulative_plot(leaders: Mapping[str, CellResult], step: int, max_points: int | None) -> Plot:
