@@ -1,3 +1,4 @@
+import tracemalloc
 from dataclasses import replace
 
 import numpy as np
@@ -9,6 +10,7 @@ from coinbench import Features, future_returns
 from coinbench_forecasters.arima import Arima
 from coinbench_forecasters.bands import frequency_bands
 from coinbench_forecasters.recurrent import Lstm
+from coinbench_forecasters.trailing_bands import trailing_bands
 from coinbench_forecasters.transformer import Transformer
 from helpers import evaluate_suite, history, market, skill, write_coin, write_suite
 
@@ -59,6 +61,32 @@ def test_a_trend_lands_in_the_low_band_however_few_modes_there_are():
     assert np.corrcoef(high, np.sin(time))[0, 1] > 0.95
     assert np.corrcoef(low, time)[0, 1] > 0.99
     assert not frequency_bands(np.ones(64)).any()
+
+
+@given(first=st.integers(1, 70), count=st.integers(1, 80), span=st.sampled_from([16, 40]))
+def test_bands_from_the_shared_cache_equal_fresh_ones(first, count, span):
+    series, ends = np.random.default_rng(0).normal(size=150).cumsum(), range(first, first + count)
+    found = dict(trailing_bands(series, span, ends))
+    assert sorted(found) == list(ends)
+    for end in ends:
+        np.testing.assert_array_equal(found[end], frequency_bands(series[max(0, end - span) : end]))
+
+
+def test_another_process_need_not_decompose_the_same_windows_again(monkeypatch):
+    series = np.random.default_rng(1).normal(size=100).cumsum()
+    first = dict(trailing_bands(series, 16, range(32, 96)))
+    monkeypatch.setattr("coinbench_forecasters.bands.frequency_bands", None)
+    np.testing.assert_equal(dict(trailing_bands(series, 16, range(32, 96))), first)
+
+
+def test_windows_are_not_all_copied_into_memory():
+    whole, model = history(days=5000), Lstm(window=500, hidden=2, epochs=1, batch_size=32)
+    Lstm(window=2, epochs=1).fit(whole.head(50), 1)
+    tracemalloc.start()
+    model.fit(whole, 1)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 0.5 * model.inputs(whole, 0, len(whole)).astype(np.float32).nbytes
 
 
 def test_missing_sentiment_is_flagged_and_not_taken_for_neutral():

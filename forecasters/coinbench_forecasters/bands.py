@@ -1,12 +1,31 @@
 """Empirical mode decomposition of a stretch of prices into three frequency bands."""
 
+from dataclasses import dataclass
 from functools import lru_cache
 
 import numpy as np
 
 BANDS = 3
 COMPONENTS = 2 * BANDS
-CACHED_STRETCHES = 2**17
+CACHED_STRETCHES = 2**13
+
+
+@dataclass(frozen=True, eq=False)
+class BandWindows:
+    """Stands for an array of (origin, band, window, inputs), and puts only a batch of it together at a time."""
+
+    closes: np.ndarray
+    """By origin, band and place in the window. Each origin has its own decomposition, so these cannot be a view."""
+    windows: np.ndarray
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return *self.closes.shape, self.windows.shape[-1]
+
+    def __getitem__(self, origins: np.ndarray) -> np.ndarray:
+        inputs = np.stack([self.windows[origins]] * BANDS, axis=1, dtype=np.float32)
+        inputs[..., 0] = self.closes[origins]
+        return inputs
 
 
 def frequency_bands(series: np.ndarray) -> np.ndarray:
@@ -14,7 +33,7 @@ def frequency_bands(series: np.ndarray) -> np.ndarray:
     return _decompose(np.asarray(series, dtype=np.float64).tobytes())
 
 
-# Keyed by the prices themselves, so trials, seeds and refits share the work and no key can see past its stretch.
+# Keyed by the prices themselves, so no key can see past its stretch.
 @lru_cache(maxsize=CACHED_STRETCHES)
 def _decompose(content: bytes) -> np.ndarray:
     from PyEMD import EMD

@@ -1,11 +1,13 @@
-from typing import TYPE_CHECKING, Annotated, Literal
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Annotated, Literal, cast
 
 import numpy as np
 from pydantic import Field, PositiveInt
 
 from coinbench import History, register
-from coinbench_forecasters.bands import BANDS, frequency_bands
+from coinbench_forecasters.bands import BANDS, BandWindows, frequency_bands
 from coinbench_forecasters.recurrent import Recurrent
+from coinbench_forecasters.trailing_bands import trailing_bands
 
 if TYPE_CHECKING:
     from torch import nn
@@ -26,15 +28,14 @@ class EmdLstm(Recurrent):
     def build(self, inputs: int, horizon: int) -> "nn.Module":
         from coinbench_forecasters.layers import PerBand
 
-        networks = [self.assemble("LSTM", 1, inputs, horizon) for _ in range(BANDS)]
+        networks = [self.assemble("LSTM", inputs, horizon) for _ in range(BANDS)]
         return PerBand(networks, summed=self.training == "together")
 
     def inputs(self, history: History, first: int, stop: int) -> np.ndarray:
         """Shaped (origin, band, window, inputs): each band stands in for the close, beside the sentiment."""
         bands = self.latest_bands(history, first, stop)
-        inputs = np.stack([super().inputs(history, first, stop)] * BANDS, axis=1, dtype=np.float32)
-        inputs[..., 0] = bands[..., 1:] if self.target == "price" else np.diff(bands)
-        return inputs
+        closes = bands[..., 1:] if self.target == "price" else np.diff(bands)
+        return cast(np.ndarray, BandWindows(closes.astype(np.float32), super().inputs(history, first, stop)))
 
     def targets(self, history: History, horizon: int) -> np.ndarray:
         targets = super().targets(history, horizon)
@@ -58,13 +59,15 @@ class EmdLstm(Recurrent):
         else:
             series, shift, scale = np.log(close / close[0]), 0.0, self.features.return_scale
 
-        def bands_of(stretch: np.ndarray) -> np.ndarray:
-            return np.asarray((frequency_bands(stretch) + np.array([[0], [0], [stretch.mean() - shift]])) / scale)
-
-        whole = bands_of(series) if self.decompose == "whole" else None
-        span, length = max(self.span, self.window + 1), self.window + 1
-        latest = np.empty((stop - first, BANDS, length))
-        for row, end in enumerate(range(first + 1, stop + 1)):
-            bands = bands_of(series[max(0, end - span) : end]) if whole is None else whole[:, :end]
-            latest[row] = bands.take(np.arange(bands.shape[1] - length, bands.shape[1]), axis=1, mode="clip")
+        span, length, ends = max(self.span, self.window + 1), self.window + 1, range(first + 1, stop + 1)
+        if self.decompose == "whole":
+            whole = frequency_bands(series)
+            decomposed: Iterator[tuple[int, np.ndarray]] = ((end, whole[:, :end]) for end in ends)
+        else:
+            decomposed = trailing_bands(series, span, ends)
+        latest = np.empty((len(ends), BANDS, length))
+        for end, bands in decomposed:
+            stretch = series if self.decompose == "whole" else series[max(0, end - span) : end]
+            own = bands.take(np.arange(bands.shape[1] - length, bands.shape[1]), axis=1, mode="clip")
+            latest[end - ends[0]] = (own + np.array([[0], [0], [stretch.mean() - shift]])) / scale
         return latest

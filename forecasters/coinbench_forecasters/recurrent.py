@@ -13,6 +13,7 @@ class Recurrent(NetworkForecaster):
     """Recurrent layers, then a linear head on their final output."""
 
     hidden: PositiveInt = 32
+    layers: PositiveInt = 1
 
     search_space = {
         "window": IntDistribution(4, 32, log=True),
@@ -20,32 +21,32 @@ class Recurrent(NetworkForecaster):
         "learning_rate": FloatDistribution(1e-3, 2e-2, log=True),
     }
 
-    def assemble(self, kind: str, layers: int, inputs: int, horizon: int) -> "nn.Module":
+    def assemble(self, kind: str, inputs: int, horizon: int) -> "nn.Module":
         from torch import nn
 
         from coinbench_forecasters.layers import Head, LastState
 
-        return nn.Sequential(LastState(getattr(nn, kind), inputs, self.hidden, layers), Head(self.hidden, horizon))
+        return nn.Sequential(LastState(getattr(nn, kind), inputs, self.hidden, self.layers), Head(self.hidden, horizon))
 
 
 @register("gru")
 class Gru(Recurrent):
-    """One GRU layer and a linear head."""
+    """A GRU and a linear head."""
 
     def build(self, inputs: int, horizon: int) -> "nn.Module":
-        return self.assemble("GRU", 1, inputs, horizon)
+        return self.assemble("GRU", inputs, horizon)
 
 
 @register("lstm")
 class Lstm(Recurrent):
-    """One LSTM layer and a linear head."""
+    """An LSTM and a linear head."""
 
     def build(self, inputs: int, horizon: int) -> "nn.Module":
-        return self.assemble("LSTM", 1, inputs, horizon)
+        return self.assemble("LSTM", inputs, horizon)
 
 
 @register("stacked-lstm")
-class StackedLstm(Recurrent):
+class StackedLstm(Lstm):
     """Two or more LSTM layers on price and volume."""
 
     uses_sentiment = "never"
@@ -54,9 +55,6 @@ class StackedLstm(Recurrent):
     layers: Annotated[int, Field(ge=2)] = 2
 
     search_space = {**Recurrent.search_space, "layers": IntDistribution(2, 3)}
-
-    def build(self, inputs: int, horizon: int) -> "nn.Module":
-        return self.assemble("LSTM", self.layers, inputs, horizon)
 
 
 @register("sslstm")

@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from coinbench.results import Results as Results
     from coinbench.results import load as load
     from coinbench.scorer import Scorer as Scorer
+    from coinbench.settings import cache_folder as cache_folder
     from coinbench.settings import offline as offline
 
 # Imported on first use, so that `--help` and the workers pay only for what they need.
@@ -39,7 +40,7 @@ _NAMES = {
     "registry": ["register"],
     "results": ["Results", "load"],
     "scorer": ["Scorer"],
-    "settings": ["offline"],
+    "settings": ["cache_folder", "offline"],
 }
 _MODULES = {name: module for module, names in _NAMES.items() for name in names}
 

@@ -30,12 +30,13 @@ MAX_JOBS = 1024
 def run(
     suite: settings.PathLike | None = None,
     *,
+    datasets: str | Sequence[settings.PathLike] | None = None,
     forecasters: str | Sequence[str | type[Forecaster]] | None = None,
     trials: int | None = None,
     seeds: int | None = None,
     horizon: int | None = None,
     test: float | str | None = None,
-    refit_every: int | None = None,
+    refit_every: int | str | None = None,
     prices: Data | None = None,
     posts: Data | None = None,
     sentiment: Data | None = None,
@@ -59,6 +60,7 @@ def run(
         raise InputError(f"option: jobs: should be from 1 to {MAX_JOBS}, but is {jobs}")
     given: dict[str, Any] = {"forecasters": _names(forecasters), "trials": trials, "seeds": seeds}
     given |= {"horizon": horizon, "test": test, "refit_every": refit_every, "time_limit": time_limit}
+    given["datasets"] = None if datasets is None else list(map(str, _names(datasets) or ()))
     overrides = {key: value for key, value in given.items() if value is not None}
     own_files = OwnFiles(
         {"prices": prices, "posts": posts, "sentiment": sentiment},
@@ -108,7 +110,7 @@ def _plan(
     try:
         return suite, plan_cells(suite, jobs)
     except DataUnavailableError as error:
-        if reference or own:
+        if reference or own or "datasets" in overrides:
             raise
         notice(f"The real data cannot be had: {error}", "yellow")
         notice(f"Running {FALLBACK_SUITE} instead. Its coins are simulated, and say nothing of BTC or ETH.", "yellow")

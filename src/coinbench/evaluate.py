@@ -184,5 +184,5 @@ def _fitted_seeds(cell: Cell, spec: SuiteSpec) -> range:
 def _refit_stretches(cell: Cell, spec: SuiteSpec) -> list[range]:
     """The origins that each fit serves."""
     origins = cell.split.test_origins
-    size = spec.refit_every or len(origins)
+    size = spec.bars_between_refits(cell.history.interval) or len(origins)
     return [origins[first : first + size] for first in range(0, len(origins), size)]

@@ -15,7 +15,7 @@ from coinbench.errors import InputError, unknown
 from coinbench.history import NO_SENTIMENT, History
 from coinbench.intervals import length, show_time
 from coinbench.split import Split, split_history
-from coinbench.suite import ANY, Entrant, Suite
+from coinbench.suite import Entrant, Suite
 
 SAME_COIN_CORRELATION = 0.97
 
@@ -77,9 +77,6 @@ def plan_cells(suite: Suite, jobs: int | None = None) -> list[Cell]:
         for label in suite.listed:
             for sentiment in [NO_SENTIMENT, *dataset.sentiment]:
                 planner.add(dataset, split, suite.entrants[label], sentiment)
-    sources = {NO_SENTIMENT, *(name for dataset in planner.datasets for name in dataset.sentiment)}
-    for name in sorted({sentiment for _, sentiment in suite.expected_leaks} - {ANY, *sources}):
-        raise InputError(f"{suite.path}: expected_leaks: {unknown('sentiment source', name, sources)}")
     return list(planner.cells.values())
 
 

@@ -16,7 +16,7 @@ from coinbench.data.spec import DatasetFile, Names, PositiveInterval, find_datas
 from coinbench.errors import InputError, unknown
 from coinbench.forecaster import Forecaster
 from coinbench.history import NO_SENTIMENT
-from coinbench.intervals import parse_moment
+from coinbench.intervals import Interval, length, parse_interval, parse_moment, show_interval
 from coinbench.parameters import checked_params
 
 DEFAULT_SUITE = "quick"
@@ -35,12 +35,23 @@ def _test_period(given: Any) -> float | pd.Timestamp:
     return float(given)
 
 
+def _refit_period(given: Any) -> int | str:
+    """Bars, or a length of time, which means the same on datasets with different bars."""
+    if isinstance(given, str) and re.fullmatch(r"-?\d+", given.strip()):
+        given = int(given)
+    if type(given) is int and given >= 0:
+        return given
+    if isinstance(given, str) and length(interval := parse_interval(given)) > pd.Timedelta(0):
+        return show_interval(interval)
+    raise ValueError(f'should be a number of bars, or a length of time such as "90d", but is {given!r}')
+
+
 class SuiteSpec(Config):
     datasets: Annotated[Names, Field(min_length=1)]
     forecasters: Names | None = None
     horizon: Annotated[int, Field(ge=1, le=1_000)] = 1
     test: Annotated[float | pd.Timestamp, PlainValidator(_test_period)] = 0.2
-    refit_every: Annotated[int, Field(ge=0)] = 0
+    refit_every: Annotated[int | str, PlainValidator(_refit_period)] = 0
     trials: Annotated[int, Field(ge=0, le=10_000)] = 8
     seeds: Annotated[int, Field(ge=1, le=1_000)] = 3
     fee: Annotated[float, Field(ge=0, le=0.1)] = 0.001
@@ -49,6 +60,11 @@ class SuiteSpec(Config):
     """Each is `NAME`, `NAME:SENTIMENT` or `*:SENTIMENT`."""
     params: dict[str, dict[str, Any]] = {}
     description: str = ""
+
+    def bars_between_refits(self, bar: Interval) -> int:
+        if isinstance(self.refit_every, int):
+            return self.refit_every
+        return max(1, round(float(length(parse_interval(self.refit_every)) / length(bar))))
 
 
 @dataclass(frozen=True, eq=False)
@@ -99,7 +115,11 @@ def find_suite(reference: str | None, overrides: Mapping[str, Any], own: Dataset
     if "forecasters" in overrides:
         overrides = {**overrides, "forecasters": [_entered(one, known) for one in overrides["forecasters"]]}
     spec = validate(SuiteSpec, {**given, **overrides}, "option")
-    datasets = [own] if own else [_dataset(reference, path, "datasets") for reference in dict.fromkeys(spec.datasets)]
+    if own and "datasets" in overrides:
+        raise InputError("--datasets and --prices both replace the suite's datasets; give one of them")
+    # A path in a flag starts from the working folder, and not from the suite's.
+    listed_in = None if "datasets" in overrides else path
+    datasets = [own] if own else [_dataset(name, listed_in, "datasets") for name in dict.fromkeys(spec.datasets)]
     names = [dataset.name for dataset in datasets]
     if repeated := [name for name in names if names.count(name) > 1]:
         raise InputError(f"{path}: datasets: two are named {repeated[0]!r}; a dataset takes its file's name")
@@ -116,8 +136,9 @@ def find_suite(reference: str | None, overrides: Mapping[str, Any], own: Dataset
             raise InputError(f"{where}: forecasters: {unknown('forecaster', label, entrants)}")
     name = own.name if own else Path(path or "").stem
     leaks = frozenset(_expected_leak(row, entrants, path) for row in spec.expected_leaks)
-    # The suite's sentiment sources go with its datasets.
-    leaks = frozenset(leak for leak in leaks if own is None or leak[1] in (ANY, NO_SENTIMENT, *own.spec.sentiment))
+    sources = {ANY, NO_SENTIMENT, *(source for dataset in datasets for source in dataset.spec.source_names)}
+    for source in sorted({source for _, source in leaks} - sources) if listed_in and not own else ():
+        raise InputError(f"{path}: expected_leaks: {unknown('sentiment source', source, sources)}")
     return Suite(name, path, spec, datasets, entrants, list(dict.fromkeys([registry.BASELINE, *listed])), leaks)
 
 
@@ -156,7 +177,7 @@ def _dataset(reference: str, suite_path: Path | None, key: str) -> DatasetFile:
     try:
         return find_dataset(reference, suite_path.parent if suite_path else Path())
     except InputError as error:
-        raise InputError(f"{suite_path}: {key}: {error}") from None
+        raise InputError(f"{suite_path or 'option'}: {key}: {error}") from None
 
 
 def _entrant(

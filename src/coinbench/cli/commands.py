@@ -22,12 +22,13 @@ Loss = Annotated[Literal["squared", "pinball"], typer.Option(help="Judge the poi
 @with_flags("prices_options", PRICE_FLAGS, "Reading your prices", "prices-")
 def run(
     suite: Annotated[str | None, typer.Argument(help="A suite or a dataset, by name or path; default quick.")] = None,
+    datasets: Annotated[str | None, typer.Option(metavar="A,B", help="Run on these, not the suite's list.")] = None,
     forecasters: Annotated[str | None, typer.Option(metavar="A,B", help="Run these, not the suite's list.")] = None,
     trials: Annotated[int | None, typer.Option(help="Tuning trials a cell; 0 takes the defaults.")] = None,
     seeds: Annotated[int | None, typer.Option(help="Fits of the best parameters.")] = None,
     horizon: Annotated[int | None, typer.Option(help="How many bars ahead to forecast.")] = None,
     test: Annotated[str | None, typer.Option(help="The test period: a share, or the first target's date.")] = None,
-    refit_every: Annotated[int | None, typer.Option(help="Bars between refits; 0 fits once.")] = None,
+    refit_every: Annotated[str | None, typer.Option(help="Bars, or a time such as 90d; 0 fits once.")] = None,
     prices: Annotated[Path | None, typer.Option(help="Your own bars, in place of the suite's datasets.")] = None,
     posts: Annotated[Path | None, typer.Option(help="Your own posts, to be scored: a file or a folder.")] = None,
     sentiment: Annotated[Path | None, typer.Option(help="Your own ready-made series.")] = None,
@@ -45,6 +46,7 @@ def run(
     try:
         results = coinbench.run(
             suite,
+            datasets=datasets,
             forecasters=forecasters,
             trials=trials,
             seeds=seeds,

@@ -140,6 +140,10 @@ class DatasetSpec(PriceOptions):
             raise ValueError("give either the key 'prices' or a [simulate] table")
         return self
 
+    @property
+    def source_names(self) -> list[str]:
+        return [SIMULATED_SOURCE] * (self.simulate is not None) + list(self.sentiment)
+
 
 @dataclass(frozen=True, eq=False)
 class DatasetFile:
