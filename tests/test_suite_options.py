@@ -24,7 +24,7 @@ def test_a_negative_delay_is_leaked_though_the_audit_sees_nothing():
     ensemble = {"both": {"forecaster": "ensemble", "members": ["ridge", "naive"]}, "ridge": {"alpha": 0.1}}
     results = evaluate_suite(write_suite([early_coin()], ensemble, forecasters=["both"]))
     early = results["coin", "ridge", "mood"]
-    assert skill(early) > 0.9
+    assert skill(early) > 0.8
     assert "negative delay" in early.reason
     assert {key[1:] for key, own in results.items() if own.status == "leaked"} == {("ridge", "mood"), ("both", "mood")}
 

@@ -54,6 +54,13 @@ def test_verdicts_follow_the_evidence(planted):
     assert "mood has value: it helps 1 of 2 forecasters" in planted.findings[1]
 
 
+def test_equal_forecasts_are_not_said_to_hide_a_gain():
+    results = results_of(market(), ["biased"], {"biased": {"bias": 0}})
+    assert results.leaderboard[["detectable_gain", "sentiment_detectable_gain"]].isna().all(axis=None)
+    assert "has the very same errors" in results.findings[0]
+    assert "missed" not in " ".join(results.findings)
+
+
 def test_a_feed_that_only_helps_a_loser_is_not_said_to_have_value():
     findings = results_of(market(days=1000), ["biased"]).findings
     assert "no forecaster beats naive" in findings[0]

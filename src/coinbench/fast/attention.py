@@ -38,8 +38,8 @@ class _Attention(torch.autograd.Function):
     @staticmethod
     @once_differentiable
     def backward(context: Any, d_mixed: Tensor) -> Tensor:
-        arrays = (tensor.detach().contiguous().numpy() for tensor in (d_mixed, *context.saved_tensors))
-        return torch.from_numpy(_backward(*arrays, context.log_totals))  # type: ignore[call-arg]
+        projected, mixed = (tensor.detach().contiguous().numpy() for tensor in context.saved_tensors)
+        return torch.from_numpy(_backward(d_mixed.contiguous().numpy(), projected, mixed, context.log_totals))
 
 
 # Weights are laid out by key and then query, so that the softmax of all queries advances side by side.

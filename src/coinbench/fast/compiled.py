@@ -4,13 +4,14 @@ The C library's tanh and exp take one number at a time. These are plain arithmet
 """
 
 from collections.abc import Callable
-from typing import ParamSpec, TypeVar, cast
+from contextlib import suppress
+from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
 from numpy import float32
 
-P, R = ParamSpec("P"), TypeVar("R")
+Function = TypeVar("Function", bound=Callable[..., Any])
 
 ZERO, HALF, ONE = float32(0), float32(0.5), float32(1)
 # Sums may be reordered, but NaN and infinity keep their meaning, so that a fit that diverges still says so.
@@ -30,13 +31,17 @@ _EXP2 = tuple(map(float32, [1.327647e-03, 9.675541e-03, 5.550713e-02, 2.402212e-
 _EXP2_IS_ZERO = float32(-60)
 
 
-def kernel(function: Callable[P, R]) -> Callable[P, R]:
-    """Compiled at its first call, and kept on disk."""
-    return cast("Callable[P, R]", numba.njit(function, cache=True, error_model="numpy", fastmath=_LIBERTIES))
+def kernel(function: Function) -> Function:
+    """Compiled at its first call, and kept on disk until the file that defines it changes."""
+    compiled = numba.njit(function, error_model="numpy", fastmath=_LIBERTIES)
+    # With no folder to write to, each process compiles for itself.
+    with suppress(RuntimeError):
+        compiled.enable_caching()
+    return cast(Function, compiled)
 
 
-def inlined(function: Callable[P, R]) -> Callable[P, R]:
-    return cast("Callable[P, R]", numba.njit(function, forceinline=True, error_model="numpy", fastmath=_LIBERTIES))
+def inlined(function: Function) -> Function:
+    return cast(Function, numba.njit(function, forceinline=True, error_model="numpy", fastmath=_LIBERTIES))
 
 
 @inlined

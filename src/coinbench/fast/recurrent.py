@@ -24,9 +24,10 @@ def recur(layer: nn.LSTM | nn.GRU, *inputs: Tensor, **options: Any) -> tuple[Ten
     if has_extras or options or len(inputs) != 1 or inputs[0].shape[2] != layer.input_size:
         return None
     signal = inputs[0].permute((1, 2, 0) if layer.batch_first else (0, 2, 1))
+    run: Any = _Lstm.apply if isinstance(layer, nn.LSTM) else _Gru.apply
     finals = []
     for weights in layer.all_weights:
-        signal, *final = (_Lstm if isinstance(layer, nn.LSTM) else _Gru).apply(signal, *weights)
+        signal, *final = run(signal, *weights)
         finals.append(final)
     state = tuple(finals[0] if len(finals) == 1 else map(torch.cat, zip(*finals, strict=True)))
     return signal.permute((2, 0, 1) if layer.batch_first else (0, 2, 1)), state if len(state) > 1 else state[0]

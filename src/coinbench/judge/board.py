@@ -66,7 +66,8 @@ class Board:
         for (name, difference), p_value in zip(differences.items(), p_values, strict=True):
             columns["p_value"][name] = p_value
             columns["verdict"][name] = words[difference.mean > 0] if p_value < significance.LEVEL else "tie"
-            if columns["verdict"][name] == "tie":
+            # Between equal forecasts there is no gain that a test could have missed.
+            if columns["verdict"][name] == "tie" and difference.standard_error != 0:
                 reference = by_target[references[name]].mean(keepdims=True)
                 least = np.maximum(reference - difference.detectable(len(differences)), 0)
                 columns["detectable_gain"][name] = _gain(least, reference, loss)

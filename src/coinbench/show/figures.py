@@ -58,7 +58,7 @@ class Plot:
             warnings.filterwarnings("ignore", "Glyph .* missing")
             # Fitting the margins to the labels takes as long as drawing, so it is done only where they vary.
             margins = SubplotParams(0.09, 0.5 / self.height, 0.98, 1 - 0.5 / self.height)
-            layout = "tight" if self.has_names_at_left else None
+            layout: Any = "tight" if self.has_names_at_left else None
             figure, content = Figure((WIDTH, self.height), subplotpars=margins, layout=layout), io.BytesIO()
             self.draw(figure.add_subplot(), self.data)
             figure.savefig(content, format=format, metadata={"Date" if format == "svg" else "CreationDate": None})

@@ -62,7 +62,9 @@ def _forecasters(rows: pd.DataFrame, place: str) -> Iterator[str]:
     gain = f"{cell_name(best.forecaster, best.sentiment)}, has a gain of {percent(best.gain)} in {measure} ({interval})"
     if better.empty:
         yield f"On {place}, no forecaster beats {reference}."
-        if best.verdict == "tie":
+        if best.verdict == "tie" and pd.isna(best.detectable_gain):
+            yield f"The best, {cell_name(best.forecaster, best.sentiment)}, has the very same errors."
+        elif best.verdict == "tie":
             allowed = f", allowing for {len(tested)} comparisons" * (len(tested) > 1)
             yield f"The best, {gain}. That is a tie{allowed}:"
             yield f"the test could have missed a gain of {best.detectable_gain:.1%}."

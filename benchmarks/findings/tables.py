@@ -1,0 +1,190 @@
+"""Writes the tables of docs/findings.md from the stored results of their suites: `tox -e findings`."""
+
+import argparse
+import re
+from collections.abc import Callable, Iterator
+from functools import cache, partial
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+import coinbench
+from coinbench.console import notice
+from coinbench.show.wording import cell_name, interval, p_value, percent, shown
+
+Rows = Iterator[dict[str, str]]
+
+PAGE = Path(__file__).parents[2] / "docs" / "findings.md"
+PLACE = re.compile(r"(<!-- table: ([\w-]+) -->\n).*?(<!-- end -->)", re.S)
+SUITES = ["quick", "full", "zhao2022", "arslan2025", "quantiles"]
+
+# MSE, MAPE and MAE from Tables 1 to 8 of Zhao, Crane and Bezbradica 2022, by coin, model and use of sentiment.
+ZHAO = {
+    ("btc", "lstm", False): "0.00033, 0.04343, 0.01310",
+    ("btc", "lstm", True): "0.00032, 0.04613, 0.01346",
+    ("btc", "transformer", False): "0.00137, 0.18096, 0.02900",
+    ("btc", "transformer", True): "0.00037, 0.05816, 0.01435",
+    ("eth", "lstm", False): "0.00126, 0.06651, 0.02931",
+    ("eth", "lstm", True): "0.00586, 0.03316, 0.01656",
+    ("eth", "transformer", False): "0.15987, 0.66011, 0.33890",
+    ("eth", "transformer", True): "0.16289, 0.65803, 0.34170",
+    ("eth", "transfer-transformer", False): "0.00081, 0.06093, 0.02157",
+    ("eth", "transfer-transformer", True): "0.00567, 0.06697, 0.02412",
+}
+
+
+@cache
+def results(suite: str) -> coinbench.Results:
+    found = coinbench.load(suite)
+    if len(found.run.finished()) < len(found.run.record.cells):
+        raise coinbench.InputError(f"the latest run of {suite} is not finished")
+    return found
+
+
+def boards(*suites: str, against: str = "naive", loss: str = "squared") -> Iterator[tuple[str, pd.DataFrame]]:
+    for suite in suites:
+        for dataset, rows in results(suite).compare(against, loss).leaderboard.groupby("dataset", sort=False):
+            yield f"`{suite}`, {dataset}", rows[rows["status"] != "skipped"]
+
+
+def name(row: pd.Series) -> str:
+    return cell_name(f"`{row.forecaster}`", row.sentiment)
+
+
+def judged(row: pd.Series) -> str:
+    return f"{percent(row.gain)} ({interval(row.gain_low, row.gain_high)}), {row.verdict}"
+
+
+def counts(verdicts: pd.Series, *words: str) -> str:
+    return ", ".join(str((verdicts == word).sum()) for word in words)
+
+
+def summary() -> Rows:
+    for board, rows in boards(*SUITES[:4]):
+        best = rows.dropna(subset="verdict").iloc[0]
+        yield {
+            "Board": board,
+            "Targets": f"{best.targets:,}",
+            "Best rival": name(best),
+            "Its skill (95% interval, %)": judged(best),
+            "Better, tie, worse": counts(rows["verdict"], "better", "tie", "worse"),
+            "Sentiment helps, tie, hurts": counts(rows["sentiment_verdict"], "helps", "tie", "hurts"),
+        }
+
+
+def transfer() -> Rows:
+    for suite in SUITES[:3]:
+        for board, rows in boards(suite, against="transformer"):
+            for row in rows.query("forecaster == 'transfer-transformer' and sentiment == 'none'").itertuples():
+                yield {"Board": board, "Gain over `transformer`": judged(row), "Skill": percent(row.skill)}
+
+
+def ensemble() -> Rows:
+    for suite in ("quick", "full", "arslan2025"):
+        feed = next(iter(next(iter(results(suite).run.record.datasets.values())).sentiment))
+        parts = zip(boards(suite, against="emd-lstm"), boards(suite, against=f"sslstm:{feed}"), strict=True)
+        for (board, first), (_, second) in parts:
+            own = [rows.query("forecaster == 'ensemble' and sentiment != 'none'").iloc[0] for rows in (first, second)]
+            yield {"Board": board, "Gain over `emd-lstm`": judged(own[0]), "Gain over `sslstm`": judged(own[1])}
+
+
+def zhao(dataset: str) -> Rows:
+    found, closes = results("zhao2022"), coinbench.read_prices(dataset)["close"]
+    forecasts = found.predictions.query("dataset == @dataset")
+    scalers = {"whole series": closes, "training bars": closes[closes.index < forecasts["target"].min()]}
+    rows = found.leaderboard.query("dataset == @dataset and status != 'skipped'")
+    order = {"naive": 0, "ridge": 1, "lstm": 2, "transformer": 3, "transfer-transformer": 4}
+    for row in sorted(rows.itertuples(), key=lambda row: (order[row.forecaster], row.status != "ok", row.sentiment)):
+        own = forecasts[(forecasts["forecaster"] == row.forecaster) & (forecasts["sentiment"] == row.sentiment)]
+        # Beside the paper's rows with sentiment stands its own join, where the dataset has it.
+        is_papers = row.sentiment in ("none", "same-day") or "same-day" not in set(rows["sentiment"])
+        reported = ZHAO.get((dataset[:3], row.forecaster, row.sentiment != "none"), "") if is_papers else ""
+        yield {
+            "Row": name(row),
+            "The paper": reported,
+            **{f"Scaler on the {seen}": in_scaled_units(own, prices) for seen, prices in scalers.items()},
+            "RMSE, $": f"{row.rmse:,.1f}",
+            "Verdict": shown(row.verdict, "{}") if row.status == "ok" else row.status,
+        }
+
+
+def in_scaled_units(forecasts: pd.DataFrame, seen_by_scaler: pd.Series) -> str:
+    """MSE, MAPE as a fraction, and MAE, all of min-max scaled prices."""
+    low, span = seen_by_scaler.min(), np.ptp(seen_by_scaler)
+    errors, actual = (forecasts["forecast"] - forecasts["actual"]).abs() / span, (forecasts["actual"] - low) / span
+    return f"{(errors**2).mean():.6f}, {(errors / actual).mean():.5f}, {errors.mean():.5f}"
+
+
+def arslan() -> Rows:
+    for row in results("arslan2025").leaderboard.sort_values("rmse").itertuples():
+        yield {
+            "Row": name(row),
+            "RMSE, $": f"{row.rmse:,.0f}",
+            "MAE, $": f"{row.mae:,.0f}",
+            "Skill": percent(row.skill),
+            "Its spread over seeds": shown(row.skill_sd, "{:.1%}"),
+            "Verdict": shown(row.verdict, "{}") if row.status == "ok" else row.status,
+            "Sentiment": shown(row.sentiment_verdict, "{}"),
+        }
+
+
+def quantiles(*suites: str) -> Rows:
+    gains = []
+    for board, rows in boards(*suites, against="garch", loss="pinball"):
+        own, garch = (
+            rows[(rows["forecaster"] + rows["sentiment"]) == f"{f}none"].iloc[0] for f in ("coincast", "garch")
+        )
+        gains.append(own.gain)
+        yield {
+            "Board": board,
+            "Pinball gain over `garch`": judged(own),
+            "p": p_value(own.p_value),
+            "90% interval covers": f"{own.coverage:.1%}",
+            "`garch`'s covers": f"{garch.coverage:.1%}",
+            "RMSE skill": percent(own.skill),
+        }
+    yield {"Board": "Mean", "Pinball gain over `garch`": percent(np.mean(gains))}
+
+
+def runs() -> Rows:
+    for suite in SUITES:
+        record = results(suite).run.record
+        settings = record.settings
+        yield {
+            "Command": f"`{record.command}`",
+            "Cells": str(len(record.cells)),
+            "Trials, seeds": f"{settings['trials']}, {settings['seeds']}",
+            "Refitted every": str(settings["refit_every"] or ""),
+            "Code": record.code_version,
+        }
+
+
+TABLES: dict[str, Callable[[], Rows]] = {
+    "summary": summary,
+    "transfer": transfer,
+    "ensemble": ensemble,
+    "zhao-btc": partial(zhao, "btc-zhao"),
+    "zhao-eth": partial(zhao, "eth-3h"),
+    "arslan": arslan,
+    "quantiles": partial(quantiles, "quantiles"),
+    "more-quantiles": partial(quantiles, "quick", "full"),
+    "runs": runs,
+}
+
+
+def filled(place: re.Match[str]) -> str:
+    try:
+        table = pd.DataFrame(TABLES[place[2]]()).fillna("")
+    except coinbench.InputError as error:
+        notice(f"The table {place[2]} stays as it is: {error}", "yellow")
+        return place[0]
+    lines = [list(table), ["---"] * table.shape[1], *table.to_numpy().tolist()]
+    return place[1] + "".join(f"| {' | '.join(line)} |\n" for line in lines) + place[3]
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("page", nargs="?", type=Path, default=PAGE)
+    page = parser.parse_args().page
+    page.write_text(PLACE.sub(filled, page.read_text(encoding="utf-8")), encoding="utf-8")
