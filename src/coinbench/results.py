@@ -97,11 +97,11 @@ class Results:
 
     def report(self, output: settings.PathLike | None = None, figures: settings.PathLike | None = None) -> Path:
         """Writes the HTML report and returns its path. `figures` is a folder for each figure as SVG, PDF and CSV."""
-        from coinbench.show.report import write_report
-
         # Named for its content, so that an unchanged report is not drawn again.
         kept = self.run.store.root / "reports" / f"{self.run.record.suite}-{self.version[:8]}.html"
         if output is not None or figures is not None or not kept.exists():
+            from coinbench.show.report import write_report
+
             write_report(self.run, self.leaderboard, Path(output or kept), None if figures is None else Path(figures))
         return Path(output or kept)
 

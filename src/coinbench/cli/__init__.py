@@ -25,6 +25,8 @@ app.add_typer(data.app)
 def main() -> None:
     # As Ctrl-C does, so that workers and servers are stopped too.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    # The libraries make a million lasting objects as they load, and the default would go over them again and again.
+    gc.set_threshold(50_000, 20, 100)
     try:
         app(prog_name="coinbench")
     except InputError as error:

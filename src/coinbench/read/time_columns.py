@@ -68,7 +68,10 @@ def _readings(sample: Table, column: str, options: ReadOptions) -> list[pd.Serie
     found, stamps = [], _with_clock(sample, column)
     for order in [options.date_order] if options.date_order else ["dmy", "mdy", "ymd"]:
         with suppress(InputError):
-            found.append(read_times(sample, stamps, options.model_copy(update={"date_order": order}), True).utc)
+            times = read_times(sample, stamps, options.model_copy(update={"date_order": order}), True)
+            found.append(times.utc)
+            if times.date_order is None:
+                break
     return found
 
 
