@@ -1,12 +1,17 @@
+import csv
 import io
 import json
 import re
+from datetime import datetime
 
 import pandas as pd
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 from typer.testing import CliRunner
 
+from coinbench import export
 from coinbench.cli import app
 from helpers import market, stored, write_coin, write_suite
 
@@ -25,6 +30,26 @@ def printed(*arguments):
     finished = CliRunner().invoke(app, ["leaderboard", *arguments], catch_exceptions=False)
     assert finished.exit_code == 0
     return finished.stdout
+
+
+@given(
+    rows=st.lists(
+        st.tuples(
+            st.text('ab ,"\n\r;é', min_size=1),
+            st.floats(allow_infinity=False),
+            st.none() | st.booleans(),
+            st.none() | st.datetimes(datetime(1970, 1, 1), datetime(2200, 1, 1)),
+        ),
+        max_size=5,
+    )
+)
+def test_csv_reads_back_as_pandas_own_would(rows):
+    types = {"text": "str", "number": "float64", "flag": "boolean", "time": "datetime64[us]"}
+    table = pd.DataFrame(rows, columns=list(types)).astype(types)
+    table = table.assign(text="x" + table["text"], time=table["time"].dt.tz_localize("UTC"))
+    plain = table.to_csv(index=False, date_format="%Y-%m-%dT%H:%M:%SZ", quoting=csv.QUOTE_ALL)
+    ours, theirs = (pd.read_csv(io.StringIO(text), dtype={"number": float}) for text in (export.to_csv(table), plain))
+    pd.testing.assert_frame_equal(ours, theirs, check_exact=True)
 
 
 def test_json_and_csv_hold_every_column_with_null_where_undefined(results):

@@ -54,7 +54,7 @@ def unpack_outcome(path: Path) -> Outcome:
 def _pack(table: pa.Table, fields: dict[str, Any]) -> bytes:
     sink = pa.BufferOutputStream()
     table = table.replace_schema_metadata({METADATA_KEY: json.dumps(fields, default=str)})
-    parquet.write_table(table, sink, compression="zstd", write_page_checksum=True)
+    parquet.write_table(table, sink, compression="zstd", use_dictionary=False, write_page_checksum=True)
     return bytes(sink.getvalue())
 
 
