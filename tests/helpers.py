@@ -70,10 +70,14 @@ class InlineExecutor:
     """Runs tasks in this process, the newest first, so that any reliance on their order shows."""
 
     def __init__(self, slots=1):
-        self.slots, self.waiting, self.ran = slots, [], []
+        self.capacity, self.waiting, self.ran = slots, [], []
 
     def start(self, task):
         self.waiting.append(task)
+
+    def withdraw(self, task):
+        self.waiting.remove(task)
+        return True
 
     def next_outcome(self):
         self.ran.append(self.waiting.pop())

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+from contextlib import closing
 from pathlib import Path
 
 import numpy as np
@@ -10,7 +11,17 @@ import pytest
 
 import coinbench
 from coinbench import Forecaster, InputError, register
-from helpers import market, mlflow_runs, small_params, write_coin, write_suite
+from coinbench.executor import LocalExecutor
+from helpers import (
+    InlineExecutor,
+    evaluate_suite,
+    market,
+    mlflow_runs,
+    small_params,
+    write_coin,
+    write_plugin,
+    write_suite,
+)
 
 
 @pytest.fixture
@@ -94,3 +105,31 @@ def test_a_fault_in_mlflow_does_not_cost_the_run(suite, monkeypatch, capsys):
     notices = capsys.readouterr().err
     assert "MLflow at nonsense://nowhere cannot be logged to" in notices
     assert "secret" not in notices
+
+
+def test_fits_that_still_wait_are_withdrawn_once_one_has_failed():
+    write_plugin(
+        "fails",
+        """
+        def fit(self, history, horizon):
+            import time
+
+            open(f"seed-{self.seed}", "w").close()
+            time.sleep(0.5)
+            raise ValueError("no")
+        """,
+    )
+    suite = write_suite([write_coin("coin", market()[0])], forecasters=["fails"], seeds=9)
+    with closing(LocalExecutor(1, 60)) as executor:
+        results = evaluate_suite(suite, executor)
+    assert results["coin", "fails", "none"].reason == "ValueError: no"
+    assert {path.name for path in Path().glob("seed-*")} <= {"seed-0", "seed-1", "seed-2"}
+
+
+def test_naive_starts_first_and_then_the_long_cells():
+    params = {"gru": {"epochs": 1}, "lstm": {"epochs": 2}}
+    executor = InlineExecutor()
+    evaluate_suite(
+        write_suite([write_coin("coin", market()[0])], params, forecasters=["ridge", "gru", "lstm"]), executor
+    )
+    assert [task.forecaster.__name__ for task in executor.ran] == ["Naive", "Lstm", "Gru", "Ridge"]

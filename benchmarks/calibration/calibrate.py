@@ -56,10 +56,13 @@ EXPERIMENTS = [
 class InThisProcess:
     """An executor and a journal that keep nothing: each market is already one job."""
 
-    slots = 1
+    slots = capacity = 1
 
     def start(self, task: Task) -> None:
         self.task = task
+
+    def withdraw(self, task: Task) -> bool:
+        return False
 
     def next_outcome(self) -> tuple[Task, Outcome]:
         return self.task, run_task(self.task)

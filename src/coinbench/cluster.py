@@ -46,6 +46,13 @@ class DaskExecutor:
             self._threads, self._counted = self._count_threads(), time.monotonic()
         return max(self._threads, 1)
 
+    @property
+    def capacity(self) -> int:
+        return self.slots
+
+    def withdraw(self, task: Task) -> bool:
+        return False
+
     def start(self, task: Task) -> None:
         self._require_scheduler()
         if (fingerprint := task.data.fingerprint) not in self._data:

@@ -3,6 +3,7 @@
 import os
 import pickle
 import re
+import threading
 import time
 from collections.abc import Callable
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, ThreadPoolExecutor, wait
@@ -17,6 +18,8 @@ from coinbench.task import Outcome, Task
 from coinbench.workers import end_group, worker_pool
 
 POLL_SECONDS = 0.2
+# Tasks in hand keep the workers busy while the parent imports, plots and logs.
+TASKS_A_WORKER = 4
 
 PackedTask = tuple[local_code.Sources, bytes, bytes, str | None]
 
@@ -26,7 +29,14 @@ class Executor(Protocol):
     def slots(self) -> int:
         """How many tasks can run at once."""
 
+    @property
+    def capacity(self) -> int:
+        """How many it takes at once. Those beyond its slots wait their turn."""
+
     def start(self, task: Task) -> None: ...
+
+    def withdraw(self, task: Task) -> bool:
+        """Takes a task back if it is still waiting."""
 
     def next_outcome(self) -> tuple[Task, Outcome]:
         """Waits for any running task to end."""
@@ -74,32 +84,37 @@ class Worker:
 
 class LocalExecutor:
     def __init__(self, jobs: int, time_limit: float) -> None:
-        self.slots, self.time_limit = jobs, time_limit
+        self.slots, self.capacity, self.time_limit = jobs, TASKS_A_WORKER * jobs, time_limit
         self._threads, self._closing = ThreadPoolExecutor(jobs), False
-        self._idle: list[Worker] = []
-        self._running: dict[Future[Outcome], tuple[Task, Worker]] = {}
+        self._workers: dict[int, Worker] = {}
+        self._futures: dict[Task, Future[Outcome]] = {}
 
     def start(self, task: Task) -> None:
-        worker = self._idle.pop() if self._idle else Worker()
-        self._running[self._threads.submit(self._run, worker, task)] = task, worker
+        self._futures[task] = self._threads.submit(self._run, task)
+
+    def withdraw(self, task: Task) -> bool:
+        if is_withdrawn := self._futures[task].cancel():
+            del self._futures[task]
+        return is_withdrawn
 
     def next_outcome(self) -> tuple[Task, Outcome]:
-        future = wait(self._running, return_when=FIRST_COMPLETED).done.pop()
-        task, worker = self._running.pop(future)
-        self._idle.append(worker)
-        return task, future.result()
+        done = wait(self._futures.values(), return_when=FIRST_COMPLETED).done
+        task = next(task for task, future in self._futures.items() if future in done)
+        return task, self._futures.pop(task).result()
 
     def close(self) -> None:
         self._closing = True
-        self._threads.shutdown()
-        for worker in [*self._idle, *(worker for _, worker in self._running.values())]:
+        self._threads.shutdown(cancel_futures=True)
+        for worker in self._workers.values():
             worker.close()
 
-    def _run(self, worker: Worker, task: Task) -> Outcome:
+    def _run(self, task: Task) -> Outcome:
         packed = pack(task)
         if isinstance(packed, Outcome):
             return packed
-        return worker.run(
+        if (thread := threading.get_ident()) not in self._workers:
+            self._workers[thread] = Worker()
+        return self._workers[thread].run(
             (local_code.current(), packed, pickle.dumps(task.data), None), self.time_limit, lambda: not self._closing
         )
 

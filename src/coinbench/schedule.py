@@ -39,6 +39,14 @@ class _Job:
         self.running += 1
         return task
 
+    def started_after(self, task: Task) -> list[Task]:
+        tasks = list(self.started)
+        return tasks[tasks.index(task) + 1 :]
+
+    def forget(self, task: Task) -> None:
+        del self.started[task]
+        self.running -= 1
+
     def finish(self, task: Task, outcome: Outcome) -> CellResult | None:
         self.started[task] = outcome
         self.running -= 1
@@ -111,7 +119,7 @@ def _run_fitted(
             finished.append((job.cell, result))
 
     while waiting or jobs or finished:
-        while len(owners) < executor.slots and len(finished) <= executor.slots:
+        while len(owners) < executor.capacity and len(finished) <= executor.capacity:
             if job := next((job for job in jobs if job.unstarted), None):
                 task = job.take()
                 if outcome := journal.recall(job.cell, task):
@@ -131,4 +139,7 @@ def _run_fitted(
             task, outcome = executor.next_outcome()
             job = owners.pop(task)
             journal.record(job.cell, task, outcome)
+            for later in job.started_after(task) if outcome.error else ():
+                if later in owners and executor.withdraw(later):
+                    owners.pop(later).forget(later)
             settle(job, job.finish(task, outcome))
