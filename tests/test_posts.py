@@ -262,3 +262,19 @@ def test_a_run_finds_the_effect_in_raw_posts_and_keeps_no_text_or_name(capfd):
     assert min(skills["vader"], skills["textblob"]) > 0.1 > skills["none"]
     assert "SECRET" not in "".join(capfd.readouterr())
     assert not any(b"SECRET" in path.read_bytes() for path in Path().rglob("*") if path.is_file())
+
+
+@given(
+    words=st.lists(
+        st.sampled_from(
+            ["not", "very", "really", "good", "BAD!", "isn't", "a", ":)", "xD", "x", "d", "o_O", "#up", "é"]
+        )
+        | st.text(max_size=6),
+        max_size=12,
+    )
+)
+def test_a_cleaned_post_scores_as_through_textblobs_own_front_door(words):
+    import textblob
+
+    scorer, text = registry.scorers()["textblob"](min_words=0, stop_words="keep"), " ".join(words)
+    assert scorer.score(text) == textblob.TextBlob(scorer.cleaned(text)).sentiment.polarity

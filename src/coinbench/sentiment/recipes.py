@@ -54,7 +54,8 @@ class TextBlob(Scorer):
 
         if self.clean and len(text.split()) < self.min_words:
             return None
-        return float(sentiment(self.cleaned(text) if self.clean else text)[0])
+        # A cleaned text holds only plain words, so it needs none of TextBlob's slow tokenising.
+        return float(sentiment(self.cleaned(text).split() if self.clean else text)[0])
 
     def cleaned(self, text: str) -> str:
         lower = _unescaped(text).lower().replace("can't", "can not").replace("cannot", "can not").replace("n't", " not")
