@@ -72,7 +72,7 @@ class InlineExecutor:
     def __init__(self, slots=1):
         self.capacity, self.waiting, self.ran = slots, [], []
 
-    def start(self, task):
+    def start(self, task, rank):
         self.waiting.append(task)
 
     def withdraw(self, task):

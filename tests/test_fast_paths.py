@@ -25,6 +25,10 @@ def flat(outputs):
     return [tensor for part in outputs if part is not None for tensor in flat(part)]
 
 
+def strides(tensor):
+    return [stride for stride, size in zip(tensor.stride(), tensor.shape, strict=True) if size > 1]
+
+
 def outputs_and_gradients(layer, call, window, path):
     torch.manual_seed(1)
     with path:
@@ -36,6 +40,7 @@ def outputs_and_gradients(layer, call, window, path):
 def assert_same_on_both_paths(layer, call, window):
     window.requires_grad_()
     plain, fast = (outputs_and_gradients(layer, call, window, path) for path in (nullcontext(), accelerated(layer)))
+    assert list(map(strides, fast[0])) == list(map(strides, plain[0]))
     for one, other in zip(flat(fast), flat(plain), strict=True):
         assert_close(one, other, rtol=0, atol=2e-5 * max(other.abs().max().item(), 1))
 
@@ -162,6 +167,12 @@ def test_the_optimiser_is_clipping_and_then_adamw(max_norm):
         reference.zero_grad()
         optimiser.step()
     assert_close(fast.state_dict(), plain.state_dict())
+
+
+def test_a_lazy_layer_trains():
+    network, inputs = nn.Sequential(nn.Flatten(), nn.LazyLinear(1)), np.random.default_rng(0).normal(size=(64, 2, 1))
+    curve = list(training.train(network, inputs, inputs[:, 0], training.Schedule(30, 16, 0.05, 0, 0, 0.1), 0))
+    assert curve[-1]["train_loss"] < 0.01
 
 
 class Recurrent(nn.Module):

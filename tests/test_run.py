@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import time
 from contextlib import closing
 from pathlib import Path
 
@@ -12,9 +13,11 @@ import pytest
 import coinbench
 from coinbench import Forecaster, InputError, register
 from coinbench.executor import LocalExecutor
+from coinbench.task import Task
 from helpers import (
     InlineExecutor,
     evaluate_suite,
+    history,
     market,
     mlflow_runs,
     small_params,
@@ -124,6 +127,21 @@ def test_fits_that_still_wait_are_withdrawn_once_one_has_failed():
         results = evaluate_suite(suite, executor)
     assert results["coin", "fails", "none"].reason == "ValueError: no"
     assert {path.name for path in Path().glob("seed-*")} <= {"seed-0", "seed-1", "seed-2"}
+
+
+def test_waiting_tasks_go_by_rank_and_a_withdrawn_one_is_stopped():
+    class Sleeps(Forecaster):
+        def predict(self, history, horizon):
+            time.sleep(600 * self.seed)
+            return np.ones(1)
+
+    hung, late, urgent = (Task(Sleeps, {}, seed, history(), range(99, 100), 1) for seed in (1, 0, 0))
+    with closing(LocalExecutor(1, 600)) as executor:
+        for task, rank in ((hung, 0), (late, 2), (urgent, 1)):
+            executor.start(task, rank)
+        time.sleep(0.1)
+        assert executor.withdraw(hung)
+        assert executor.next_outcome()[0] is urgent
 
 
 def test_naive_starts_first_and_then_the_long_cells():

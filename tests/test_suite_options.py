@@ -74,7 +74,7 @@ def test_a_misspelt_expected_leak_is_refused(row, message):
         find_suite(write_suite([early_coin()], expected_leaks=[row]), {})
 
 
-@pytest.mark.parametrize(("period", "fits"), [(10, 4), ("10", 4), ("10d", 4), ("2w", 3), ("1mo", 2), ("1h", 40)])
+@pytest.mark.parametrize(("period", "fits"), [(10, 4), ("10", 4), ("10d", 4), ("2w", 3), ("1mo", 2), (10.0, 4)])
 def test_refits_are_counted_in_bars_or_in_time(period, fits):
     executor = InlineExecutor()
     evaluate_suite(write_suite([write_coin("coin", market()[0])], forecasters=["naive"], refit_every=period), executor)
@@ -85,6 +85,11 @@ def test_refits_are_counted_in_bars_or_in_time(period, fits):
 def test_a_bad_refit_period_is_refused(period):
     with pytest.raises(InputError, match="refit_every: should be"):
         find_suite(write_suite(["btc-daily"], refit_every=period), {})
+
+
+def test_minutes_that_were_meant_as_months_are_refused():
+    with pytest.raises(InputError, match="3m is shorter than a bar of 1d"):
+        plan(write_suite([write_coin("coin", market()[0])], refit_every="3m"))
 
 
 def test_datasets_can_be_overridden_from_the_working_folder():

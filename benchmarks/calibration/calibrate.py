@@ -58,7 +58,7 @@ class InThisProcess:
 
     slots = capacity = 1
 
-    def start(self, task: Task) -> None:
+    def start(self, task: Task, rank: int) -> None:
         self.task = task
 
     def withdraw(self, task: Task) -> bool:

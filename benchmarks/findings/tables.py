@@ -10,13 +10,17 @@ import numpy as np
 import pandas as pd
 
 import coinbench
+from coinbench import settings
 from coinbench.console import notice
 from coinbench.show.wording import cell_name, interval, p_value, percent, shown
+from coinbench.store.folder import Store
+from coinbench.suite import find_suite
 
 Rows = Iterator[dict[str, str]]
 
 PAGE = Path(__file__).parents[2] / "docs" / "findings.md"
 PLACE = re.compile(r"(<!-- table: ([\w-]+) -->\n).*?(<!-- end -->)", re.S)
+BUDGET = ("horizon", "refit_every", "trials", "seeds")
 SUITES = ["quick", "full", "zhao2022", "arslan2025", "quantiles"]
 
 # MSE, MAPE and MAE from Tables 1 to 8 of Zhao, Crane and Bezbradica 2022, by coin, model and use of sentiment.
@@ -36,10 +40,16 @@ ZHAO = {
 
 @cache
 def results(suite: str) -> coinbench.Results:
-    found = coinbench.load(suite)
-    if len(found.run.finished()) < len(found.run.record.cells):
-        raise coinbench.InputError(f"the latest run of {suite} is not finished")
-    return found
+    """The latest finished run with the suite's own forecasters and settings. It may cover only some of the datasets."""
+    shipped = find_suite(suite, {})
+    for run in Store(settings.store_folder()).runs():
+        record = run.record
+        is_whole = record.suite == suite and len(run.finished()) == len(record.cells)
+        if is_whole and set(record.command.split()[3::2]) <= {"--datasets"}:
+            same_budget = all(record.settings[key] == getattr(shipped.spec, key) for key in BUDGET)
+            if same_budget and {cell.forecaster for cell in record.cells} == set(shipped.listed):
+                return coinbench.Results(run)
+    raise coinbench.InputError(f"the store has no finished run of {suite} as it ships")
 
 
 def boards(*suites: str, against: str = "naive", loss: str = "squared") -> Iterator[tuple[str, pd.DataFrame]]:

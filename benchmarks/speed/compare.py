@@ -64,10 +64,12 @@ def rows(size: Work) -> dict[str, Row]:
     origins = {"kind": "origins", "origins": 600, "order": {"p": 2, "q": 1}}
     return {
         "grid": Row("Tuned ARIMA, LSTM and GRU", "with_darts.py", grid, both),
+        "budget": Row("The same, 8 trials and 3 seeds", "with_darts.py", grid | {"trials": 8, "seeds": 3}, both),
         "seeds": Row("LSTM and GRU, 5 seeds", "with_darts.py", seeds, both),
         "lstm": Row("LSTM fit and backtest", "with_darts.py", {"kind": "fit", "forecaster": "lstm"}),
         "gru": Row("GRU fit and backtest", "with_darts.py", {"kind": "fit", "forecaster": "gru"}),
         "step": Row("Transformer step, paper's size", "with_torch.py", step, is_one_step=True),
+        "kernel": Row("The same, neither with dropout", "with_torch.py", step | {"dropout": 0.0}, is_one_step=True),
         "trained": Row("Transformer step, trained to the end", "with_torch.py", trained, is_one_step=True),
         "arima": Row("ARIMA at 600 origins", "with_darts.py", origins, is_one_step=True),
         "tweets": Row("Scoring tweets", "with_a_loop.py", {"kind": "tweets"}, both),
@@ -89,7 +91,7 @@ def write_tweets(path: Path, dataset: str) -> str:
 
 
 def measure(script: str, work: Work, cores: str) -> dict[str, float]:
-    """One process, with an empty store and cache."""
+    """One process, with an empty store and cache. Compiled code, Python's and Numba's, stays from earlier ones."""
     chosen = sorted(os.sched_getaffinity(0))[: 1 if cores == "one" else None]
     with tempfile.TemporaryDirectory() as folder:
         environment = {key: value for key, value in os.environ.items() if key != "MLFLOW_TRACKING_URI"}

@@ -23,7 +23,7 @@ def steps(work: dict[str, Any]) -> dict[str, float]:
     for seed in range(work["seeds"]):
         torch.manual_seed(seed)
         # The same feed-forward width as coinbench's, and not the default of 2,048.
-        layer = nn.TransformerEncoderLayer(width, size["heads"], 2 * width, batch_first=True)
+        layer = nn.TransformerEncoderLayer(width, size["heads"], 2 * width, work.get("dropout", 0.1), batch_first=True)
         encoder = nn.TransformerEncoder(layer, size["layers"])
         network = nn.Sequential(
             Time2Vec(7), nn.Linear(9, width), encoder, GlobalAveragePooling(), nn.Dropout(0.1), Head(width, 1)

@@ -78,7 +78,7 @@ def _most_likely(returns: np.ndarray) -> "ARCHModelResult | None":
     from arch import arch_model
 
     model = arch_model(returns, dist="t", rescale=False)
-    # arch changes the process's warning filters, and this puts them back.
-    with warnings.catch_warnings():
+    # arch changes the process's warning filters, and this puts them back. It passes over a start that is out of bounds.
+    with warnings.catch_warnings(action="ignore"):
         fits = [model.fit(starting_values=start, disp="off", show_warning=False) for start in (None, TYPICAL)]
     return max((fit for fit in fits if fit.convergence_flag == 0), key=lambda fit: fit.loglikelihood, default=None)

@@ -1,5 +1,6 @@
 """`coinbench.run`: the whole path from a suite to its stored, tracked results."""
 
+import os
 import shlex
 from collections.abc import Mapping, Sequence
 from contextlib import closing
@@ -30,7 +31,7 @@ MAX_JOBS = 1024
 def run(
     suite: settings.PathLike | None = None,
     *,
-    datasets: str | Sequence[settings.PathLike] | None = None,
+    datasets: settings.PathLike | Sequence[settings.PathLike] | None = None,
     forecasters: str | Sequence[str | type[Forecaster]] | None = None,
     trials: int | None = None,
     seeds: int | None = None,
@@ -78,10 +79,10 @@ def run(
         return execute(chosen, cells, executor, destination, command, force)
 
 
-def _names(given: str | Sequence[Any] | None) -> list[Any] | None:
+def _names(given: settings.PathLike | Sequence[Any] | None) -> list[Any] | None:
     if isinstance(given, str):
         return [name.strip() for name in given.split(",") if name.strip()]
-    return None if given is None else [given] if isinstance(given, type) else list(given)
+    return None if given is None else [given] if isinstance(given, type | os.PathLike) else list(given)
 
 
 def _command(suite: settings.PathLike | None, flags: Mapping[str, Any]) -> str:

@@ -53,7 +53,7 @@ class DaskExecutor:
     def withdraw(self, task: Task) -> bool:
         return False
 
-    def start(self, task: Task) -> None:
+    def start(self, task: Task, rank: int) -> None:
         self._require_scheduler()
         if (fingerprint := task.data.fingerprint) not in self._data:
             self._data[fingerprint] = self._shared(f"data-{fingerprint}", pickle.dumps(task.data))
@@ -66,7 +66,7 @@ class DaskExecutor:
             self.time_limit,
             self._versions,
         )
-        future = self._client.submit(_run_isolated, *arguments, key=f"coinbench-{secrets.token_hex(8)}")
+        future = self._client.submit(_run_isolated, *arguments, key=f"coinbench-{secrets.token_hex(8)}", priority=-rank)
         self._running[future] = task
         self._finished.add(future)
 

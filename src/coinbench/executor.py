@@ -8,6 +8,8 @@ import time
 from collections.abc import Callable
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, ThreadPoolExecutor, wait
 from dataclasses import replace
+from itertools import count
+from queue import PriorityQueue
 from typing import Protocol
 
 import cloudpickle
@@ -33,10 +35,11 @@ class Executor(Protocol):
     def capacity(self) -> int:
         """How many it takes at once. Those beyond its slots wait their turn."""
 
-    def start(self, task: Task) -> None: ...
+    def start(self, task: Task, rank: int) -> None:
+        """Of the tasks that wait, the lowest in rank goes first."""
 
     def withdraw(self, task: Task) -> bool:
-        """Takes a task back if it is still waiting."""
+        """Gives up a task whose outcome is of no use, and says whether it could."""
 
     def next_outcome(self) -> tuple[Task, Outcome]:
         """Waits for any running task to end."""
@@ -85,17 +88,19 @@ class Worker:
 class LocalExecutor:
     def __init__(self, jobs: int, time_limit: float) -> None:
         self.slots, self.capacity, self.time_limit = jobs, TASKS_A_WORKER * jobs, time_limit
-        self._threads, self._closing = ThreadPoolExecutor(jobs), False
+        self._threads = ThreadPoolExecutor(jobs)
         self._workers: dict[int, Worker] = {}
         self._futures: dict[Task, Future[Outcome]] = {}
+        self._waiting, self._arrivals = PriorityQueue[tuple[int, int, Task, Future[Outcome]]](), count()
 
-    def start(self, task: Task) -> None:
-        self._futures[task] = self._threads.submit(self._run, task)
+    def start(self, task: Task, rank: int) -> None:
+        self._futures[task] = Future()
+        self._waiting.put((rank, next(self._arrivals), task, self._futures[task]))
+        self._threads.submit(self._run_next)
 
     def withdraw(self, task: Task) -> bool:
-        if is_withdrawn := self._futures[task].cancel():
-            del self._futures[task]
-        return is_withdrawn
+        self._futures.pop(task).cancel()
+        return True
 
     def next_outcome(self) -> tuple[Task, Outcome]:
         done = wait(self._futures.values(), return_when=FIRST_COMPLETED).done
@@ -103,10 +108,18 @@ class LocalExecutor:
         return task, self._futures.pop(task).result()
 
     def close(self) -> None:
-        self._closing = True
+        self._futures.clear()
         self._threads.shutdown(cancel_futures=True)
         for worker in self._workers.values():
             worker.close()
+
+    def _run_next(self) -> None:
+        *_, task, future = self._waiting.get()
+        if future.set_running_or_notify_cancel():
+            try:
+                future.set_result(self._run(task))
+            except Exception as error:
+                future.set_exception(error)
 
     def _run(self, task: Task) -> Outcome:
         packed = pack(task)
@@ -115,7 +128,9 @@ class LocalExecutor:
         if (thread := threading.get_ident()) not in self._workers:
             self._workers[thread] = Worker()
         return self._workers[thread].run(
-            (local_code.current(), packed, pickle.dumps(task.data), None), self.time_limit, lambda: not self._closing
+            (local_code.current(), packed, pickle.dumps(task.data), None),
+            self.time_limit,
+            lambda: task in self._futures,
         )
 
 

@@ -74,6 +74,7 @@ def plan_cells(suite: Suite, jobs: int | None = None) -> list[Cell]:
     planner = _Planner(suite, jobs)
     for dataset in planner.datasets:
         split = split_history(dataset.prices, suite.spec.test, suite.spec.horizon, dataset.origin)
+        suite.spec.bars_between_refits(dataset.prices.interval)
         for label in suite.listed:
             for sentiment in [NO_SENTIMENT, *dataset.sentiment]:
                 planner.add(dataset, split, suite.entrants[label], sentiment)

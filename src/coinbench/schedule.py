@@ -102,7 +102,7 @@ def _likely_cost(cell: Cell) -> float:
         # It goes first all the same: every verdict needs it, even those of a run that is stopped early.
         return math.inf
     params = cell.entrant.defaults if issubclass(cell.entrant.forecaster, NetworkForecaster) else {}
-    passes = math.prod(params.get(name, 1) for name in ("epochs", "window"))
+    passes = math.prod(params[name] for name in ("epochs", "window") if isinstance(params.get(name), int))
     return float(len(cell.history) * passes * (2 if cell.source else 1))
 
 
@@ -110,6 +110,7 @@ def _run_fitted(
     cells: list[Cell], spec: SuiteSpec, executor: Executor, journal: Journal
 ) -> Iterator[tuple[Cell, CellResult]]:
     waiting, jobs = deque(cells), list[_Job]()
+    ranks = {cell: rank for rank, cell in enumerate(cells)}
     owners: dict[Task, _Job] = {}
     finished: list[tuple[Cell, CellResult]] = []
 
@@ -117,6 +118,11 @@ def _run_fitted(
         if result is not None:
             jobs.remove(job)
             finished.append((job.cell, result))
+
+    def withdraw(tasks: list[Task]) -> None:
+        for task in tasks:
+            if task in owners and executor.withdraw(task):
+                owners.pop(task).forget(task)
 
     while waiting or jobs or finished:
         while len(owners) < executor.capacity and len(finished) <= executor.capacity:
@@ -126,7 +132,7 @@ def _run_fitted(
                     settle(job, job.finish(task, outcome))
                 else:
                     owners[task] = job
-                    executor.start(task)
+                    executor.start(task, ranks[job.cell])
             elif waiting:
                 jobs.append(_Job(waiting[0], evaluate(waiting.popleft(), spec)))
                 settle(jobs[-1], jobs[-1].advance())
@@ -139,7 +145,6 @@ def _run_fitted(
             task, outcome = executor.next_outcome()
             job = owners.pop(task)
             journal.record(job.cell, task, outcome)
-            for later in job.started_after(task) if outcome.error else ():
-                if later in owners and executor.withdraw(later):
-                    owners.pop(later).forget(later)
+            if outcome.error:
+                withdraw(job.started_after(task))
             settle(job, job.finish(task, outcome))

@@ -37,10 +37,8 @@ def _test_period(given: Any) -> float | pd.Timestamp:
 
 def _refit_period(given: Any) -> int | str:
     """Bars, or a length of time, which means the same on datasets with different bars."""
-    if isinstance(given, str) and re.fullmatch(r"-?\d+", given.strip()):
-        given = int(given)
-    if type(given) is int and given >= 0:
-        return given
+    if bars := re.fullmatch(r"(\d+)(\.0*)?", str(given).strip()):
+        return int(bars[1])
     if isinstance(given, str) and length(interval := parse_interval(given)) > pd.Timedelta(0):
         return show_interval(interval)
     raise ValueError(f'should be a number of bars, or a length of time such as "90d", but is {given!r}')
@@ -64,7 +62,11 @@ class SuiteSpec(Config):
     def bars_between_refits(self, bar: Interval) -> int:
         if isinstance(self.refit_every, int):
             return self.refit_every
-        return max(1, round(float(length(parse_interval(self.refit_every)) / length(bar))))
+        bars = round(float(length(parse_interval(self.refit_every)) / length(bar)))
+        if not bars:
+            cause = f"{self.refit_every} is shorter than a bar of {show_interval(bar)}"
+            raise InputError(f'refit_every: {cause}; write months as "3mo", and every bar as 1')
+        return bars
 
 
 @dataclass(frozen=True, eq=False)
@@ -136,9 +138,10 @@ def find_suite(reference: str | None, overrides: Mapping[str, Any], own: Dataset
             raise InputError(f"{where}: forecasters: {unknown('forecaster', label, entrants)}")
     name = own.name if own else Path(path or "").stem
     leaks = frozenset(_expected_leak(row, entrants, path) for row in spec.expected_leaks)
-    sources = {ANY, NO_SENTIMENT, *(source for dataset in datasets for source in dataset.spec.source_names)}
-    for source in sorted({source for _, source in leaks} - sources) if listed_in and not own else ():
-        raise InputError(f"{path}: expected_leaks: {unknown('sentiment source', source, sources)}")
+    feeds = {ANY, NO_SENTIMENT, *(feed for dataset in datasets for feed in dataset.spec.sentiment_names)}
+    # Other datasets than the suite's own need not have its sentiment.
+    if listed_in and not own and (misspelt := {feed for _, feed in leaks} - feeds):
+        raise InputError(f"{path}: expected_leaks: {unknown('sentiment source', min(misspelt), feeds)}")
     return Suite(name, path, spec, datasets, entrants, list(dict.fromkeys([registry.BASELINE, *listed])), leaks)
 
 

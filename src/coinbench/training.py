@@ -91,14 +91,18 @@ def _train_epoch(
     network: nn.Module, optimiser: ClippedAdamW, inputs: np.ndarray, targets: np.ndarray, batches: list[np.ndarray]
 ) -> float:
     network.train()
-    total, filled, known = torch.zeros((), device=device()), np.nan_to_num(targets), np.isfinite(targets)
+    total, known = torch.zeros((), device=device()), np.isfinite(targets)
+    sizes, order = list(map(len, batches)), np.concatenate(batches)
+    # Each known target's share in its batch's mean error.
+    shares = _tensor(np.concatenate([known[batch] / known[batch].sum() for batch in batches])).split(sizes)
+    wanted = _tensor(np.nan_to_num(targets[order])).split(sizes)
     with accelerated(network):
-        for batch in batches:
-            outputs, wanted, counted = network(_tensor(inputs[batch])), _tensor(filled[batch]), known[batch]
-            if outputs.shape != wanted.shape:
-                raise ValueError(f"the network's output has shape {tuple(outputs.shape)}, not {tuple(wanted.shape)}")
-            errors = (outputs - wanted).ravel()
-            loss = errors.dot(errors * _tensor(counted.ravel() / counted.sum()))
+        for batch, own, share in zip(batches, wanted, shares, strict=True):
+            outputs = network(_tensor(inputs[batch]))
+            if outputs.shape != own.shape:
+                raise ValueError(f"the network's output has shape {tuple(outputs.shape)}, not {tuple(own.shape)}")
+            errors = (outputs - own).ravel()
+            loss = errors.dot(errors * share.ravel())
             loss.backward()
             optimiser.step()
             total += loss.detach()

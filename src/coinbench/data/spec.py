@@ -141,7 +141,7 @@ class DatasetSpec(PriceOptions):
         return self
 
     @property
-    def source_names(self) -> list[str]:
+    def sentiment_names(self) -> list[str]:
         return [SIMULATED_SOURCE] * (self.simulate is not None) + list(self.sentiment)
 
 

@@ -23,11 +23,12 @@ def attend(layer: nn.MultiheadAttention, *inputs: Tensor, **options: Any) -> tup
     if window is None or has_extras or not is_unmasked or not layer.batch_first or window.shape[1] > MAX_WINDOW:
         return None
     projected = nn.functional.linear(window, layer.in_proj_weight, layer.in_proj_bias)
-    return layer.out_proj(_Attention.apply(projected.unflatten(2, (3, layer.num_heads, -1))).flatten(2)), None
+    mixed = _Attention.apply(projected.unflatten(2, (3, layer.num_heads, -1))).flatten(2)
+    return nn.functional.linear(mixed, layer.out_proj.weight, layer.out_proj.bias).transpose(0, 1), None
 
 
 class _Attention(torch.autograd.Function):
-    """From (batch, time, query | key | value, head, width) to (batch, time, head, width)."""
+    """From (batch, time, query | key | value, head, width) to (time, batch, head, width), as torch lays it out."""
 
     @staticmethod
     def forward(context: Any, projected: Tensor) -> Tensor:
@@ -46,7 +47,7 @@ class _Attention(torch.autograd.Function):
 @kernel
 def _forward(projected: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     batch, length, _, heads, width = projected.shape
-    mixed, log_totals = np.empty((batch, length, heads, width), float32), np.empty((batch, heads, length), float32)
+    mixed, log_totals = np.empty((length, batch, heads, width), float32), np.empty((batch, heads, length), float32)
     weights, own = np.empty((length, length), float32), np.empty((length, width), float32)
     parts = np.empty((3, length, width), float32)
     peak, total = np.empty(length, float32), np.empty(length, float32)
@@ -66,7 +67,7 @@ def _forward(projected: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
             for query in range(length):
                 log_totals[example, head, query] = peak[query] + np.log2(total[query])
                 for column in range(width):
-                    mixed[example, query, head, column] = own[query, column] * (ONE / total[query])
+                    mixed[query, example, head, column] = own[query, column] * (ONE / total[query])
     return mixed, log_totals
 
 
@@ -82,8 +83,8 @@ def _backward(d_mixed: np.ndarray, projected: np.ndarray, mixed: np.ndarray, log
             d_mean.fill(0)
             for query in range(length):
                 for column in range(width):
-                    d_own[query, column] = d_mixed[example, query, head, column]
-                    d_mean[query] += d_own[query, column] * mixed[example, query, head, column]
+                    d_own[query, column] = d_mixed[query, example, head, column]
+                    d_mean[query] += d_own[query, column] * mixed[query, example, head, column]
             # Computing the weights again is quicker than fetching them from memory.
             _score(projected[example], head, parts, weights)
             np.dot(parts[2], d_own.T, d_scores)

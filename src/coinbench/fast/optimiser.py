@@ -12,15 +12,14 @@ class ClippedAdamW:
 
     def __init__(self, weights: Iterable[Tensor], learning_rate: float, weight_decay: float, max_norm: float) -> None:
         self.learning_rate, self.weight_decay, self.max_norm = learning_rate, weight_decay, max_norm
-        self.states = [
-            (own, torch.zeros_like(own), torch.zeros_like(own), torch.zeros((), device=own.device)) for own in weights
-        ]
+        self.weights = list(weights)
+        self.states: dict[int, tuple[Tensor, Tensor, Tensor]] = {}
 
     @torch.no_grad()
     def step(self) -> None:
         """Applies the gradients, and clears them."""
-        learning = [(*state, state[0].grad) for state in self.states if state[0].grad is not None]
-        weights, means, squares, steps, gradients = map(list, zip(*learning, strict=True))
+        learning = [(own, own.grad, *self._state(own)) for own in self.weights if own.grad is not None]
+        weights, gradients, means, squares, steps = map(list, zip(*learning, strict=True))
         norm = torch.linalg.vector_norm(torch.cat([gradient.reshape(-1) for gradient in gradients]))
         adamw(
             weights,
@@ -41,3 +40,10 @@ class ClippedAdamW:
         )
         for own in weights:
             own.grad = None
+
+    def _state(self, weight: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """Made at the first gradient, since a lazy layer's weights have no shape before that."""
+        if id(weight) not in self.states:
+            steps = torch.zeros((), dtype=torch.float32, device=weight.device)
+            self.states[id(weight)] = torch.zeros_like(weight), torch.zeros_like(weight), steps
+        return self.states[id(weight)]

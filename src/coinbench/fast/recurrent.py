@@ -1,7 +1,8 @@
 """LSTM and GRU layers as compiled loops, with their backward passes written out.
 
-Arrays are laid out by time, feature and example, so each gate is one flat run of numbers. A step's `state` stacks the
-last output, the input and a row of ones, so one product with the joined weights gives all of its gates.
+Inside, arrays are laid out by time, feature and example, so each gate is one flat run of numbers. A step's `state`
+stacks the last output, the input and a row of ones, so one product with the joined weights gives all of its gates.
+Outputs have torch's own strides, on which `view` and dropout's masks depend.
 """
 
 from typing import Any
@@ -23,14 +24,14 @@ def recur(layer: nn.LSTM | nn.GRU, *inputs: Tensor, **options: Any) -> tuple[Ten
     has_extras = layer.bidirectional or layer.proj_size or not layer.bias or (layer.training and layer.dropout)
     if has_extras or options or len(inputs) != 1 or inputs[0].shape[2] != layer.input_size:
         return None
-    signal = inputs[0].permute((1, 2, 0) if layer.batch_first else (0, 2, 1))
+    signal = inputs[0].transpose(0, 1) if layer.batch_first else inputs[0]
     run: Any = _Lstm.apply if isinstance(layer, nn.LSTM) else _Gru.apply
     finals = []
     for weights in layer.all_weights:
         signal, *final = run(signal, *weights)
         finals.append(final)
     state = tuple(finals[0] if len(finals) == 1 else map(torch.cat, zip(*finals, strict=True)))
-    return signal.permute((2, 0, 1) if layer.batch_first else (0, 2, 1)), state if len(state) > 1 else state[0]
+    return signal.transpose(0, 1) if layer.batch_first else signal, state if len(state) > 1 else state[0]
 
 
 class _Lstm(torch.autograd.Function):
@@ -40,18 +41,17 @@ class _Lstm(torch.autograd.Function):
         weights = np.concatenate([on_output, on_input, (input_bias + output_bias)[:, None]], axis=1)
         size = on_output.shape[1]
         states = _states(signal, size)
+        context.set_materialize_grads(False)
         context.kept = weights, states, *_lstm_forward(weights, states)
-        return _tensors(states[1:, :size].copy(), states[-1:, :size].mT.copy(), context.kept[3][-1:].mT.copy())
+        return _tensors(*_turned(states[1:, :size], states[-1:, :size], context.kept[3][-1:]))
 
     @staticmethod
     @once_differentiable
-    def backward(context: Any, *d_outputs: Tensor) -> tuple[Tensor, ...]:
-        d_signal, d_last, d_cell = _arrays(*d_outputs)
-        size = d_signal.shape[1]
-        d_inputs, d_weights = _lstm_backward(
-            np.ascontiguousarray(d_signal), d_last[0].T.copy(), d_cell[0].T.copy(), *context.kept
-        )
-        return _tensors(d_inputs, d_weights[:, size:-1], d_weights[:, :size], d_weights[:, -1], d_weights[:, -1])
+    def backward(context: Any, *d_outputs: Tensor | None) -> tuple[Tensor, ...]:
+        size = len(context.kept[0]) // 4
+        d_signal, d_last, d_cell = _gradients(d_outputs, context.kept[1], size)
+        d_inputs, d_weights = _lstm_backward(d_signal, d_last[0], d_cell[0], *context.kept)
+        return _tensors(d_inputs.mT, d_weights[:, size:-1], d_weights[:, :size], d_weights[:, -1], d_weights[:, -1])
 
 
 class _Gru(torch.autograd.Function):
@@ -66,17 +66,18 @@ class _Gru(torch.autograd.Function):
         weights[2 * size :, size:] = 0
         weights[:, -1] += output_bias
         states = _states(signal, size)
+        context.set_materialize_grads(False)
         context.kept = weights, direct, states, *_gru_forward(weights, direct, states)
-        return _tensors(states[1:, :size].copy(), states[-1:, :size].mT.copy())
+        return _tensors(*_turned(states[1:, :size], states[-1:, :size]))
 
     @staticmethod
     @once_differentiable
-    def backward(context: Any, *d_outputs: Tensor) -> tuple[Tensor, ...]:
-        d_signal, d_last = _arrays(*d_outputs)
-        size = d_signal.shape[1]
-        d_inputs, d_weights, d_direct = _gru_backward(np.ascontiguousarray(d_signal), d_last[0].T.copy(), *context.kept)
+    def backward(context: Any, *d_outputs: Tensor | None) -> tuple[Tensor, ...]:
+        size = len(context.kept[0]) // 3
+        d_signal, d_last = _gradients(d_outputs, context.kept[2], size)
+        d_inputs, d_weights, d_direct = _gru_backward(d_signal, d_last[0], *context.kept)
         d_on_input = np.concatenate([d_weights[: 2 * size, size:], d_direct])
-        return _tensors(d_inputs, d_on_input[:, :-1], d_weights[:, :size], d_on_input[:, -1], d_weights[:, -1])
+        return _tensors(d_inputs.mT, d_on_input[:, :-1], d_weights[:, :size], d_on_input[:, -1], d_weights[:, -1])
 
 
 def _arrays(*tensors: Tensor) -> list[np.ndarray]:
@@ -87,10 +88,24 @@ def _tensors(*arrays: np.ndarray) -> tuple[Tensor, ...]:
     return tuple(torch.from_numpy(np.ascontiguousarray(array)) for array in arrays)
 
 
+def _turned(*arrays: np.ndarray) -> list[np.ndarray]:
+    """Copies, with features and examples swapped."""
+    return [array.mT.copy() for array in arrays]
+
+
+def _gradients(d_outputs: tuple[Tensor | None, ...], states: np.ndarray, size: int) -> list[np.ndarray]:
+    """Of the outputs at every step, and then of each final state, in the kernels' layout. An unused one's is zeros."""
+    lengths, batch = (len(states) - 1, 1, 1), states.shape[2]
+    return [
+        np.zeros((length, size, batch), float32) if given is None else given.detach().numpy().mT.copy()
+        for given, length in zip(d_outputs, lengths, strict=False)
+    ]
+
+
 def _states(signal: np.ndarray, size: int) -> np.ndarray:
-    steps, inputs, batch = signal.shape
+    steps, batch, inputs = signal.shape
     states = np.empty((steps + 1, size + inputs + 1, batch), float32)
-    states[0, :size], states[:-1, size:-1], states[:, -1] = 0, signal, 1
+    states[0, :size], states[:-1, size:-1], states[:, -1] = 0, signal.mT, 1
     return states
 
 
