@@ -1,3 +1,4 @@
+import os
 import subprocess
 from copy import deepcopy
 from pathlib import Path
@@ -6,6 +7,10 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from coinbench import local_code, registry
+from coinbench.workers import ONE_THREAD
+
+# As in the workers, for the tests that fit in this process. The libraries read it as they load.
+os.environ.update(ONE_THREAD)
 
 SHARED = Path(__file__).parents[2] / "shared"
 
@@ -25,8 +30,6 @@ def isolated_session(tmp_path_factory):
         patch.setenv("COINBENCH_CACHE", str(tmp_path_factory.mktemp("cache")))
         patch.setenv("MLFLOW_DISABLE_TELEMETRY", "true")
         patch.setenv("COLUMNS", "80")
-        # As in the workers, for the tests that fit in this process.
-        patch.setenv("OMP_NUM_THREADS", "1")
         yield
 
 

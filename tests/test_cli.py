@@ -6,7 +6,7 @@ import os
 import shlex
 import signal
 import subprocess
-import sys
+from functools import partial
 from pathlib import Path
 
 import pandas as pd
@@ -14,7 +14,7 @@ import pytest
 
 import coinbench
 from coinbench import registry
-from helpers import cli, market, write_coin, write_suite
+from helpers import cli, market, running, write_coin, write_suite
 
 
 def test_run_then_read_the_results():
@@ -99,8 +99,9 @@ def test_list_names_everything():
 def test_ctrl_c_keeps_the_finished_cells_and_leaves_no_process():
     params = {"lstm": {"epochs": 1_000_000, "patience": 0}}
     suite = write_suite([write_coin("coin", market()[0])], params, forecasters=["lstm"])
-    command = [sys.executable, "-P", "-m", "coinbench", "run", suite]
-    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, start_new_session=True) as process:
+    # A shell's background job starts with Ctrl-C ignored, and would pass that on.
+    listen = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+    with running("coinbench", "run", suite, stderr=subprocess.PIPE, preexec_fn=listen) as process:
         assert any(line.startswith("[1/2]") for line in process.stderr)
         os.killpg(process.pid, signal.SIGINT)
         # The workers hold the pipe too, so it closes only once they are gone.
@@ -138,7 +139,7 @@ def test_a_look_at_prices_and_posts():
 
     assert cli("data", "show", "prices.csv", "--format", "csv").stdout == (
         "time,open,high,low,close,volume\n"
-        "2024-01-12T00:00:00Z,,,,1.0,\n2024-01-13T00:00:00Z,,,,1.5,\n2024-01-15T00:00:00Z,,,,2.5,\n"
+        "2024-01-12T00:00:00Z,,,,1,\n2024-01-13T00:00:00Z,,,,1.5,\n2024-01-15T00:00:00Z,,,,2.5,\n"
     )
     shown = cli("data", "show", "prices.csv")
     assert "1 bar missing" in shown.stdout

@@ -32,7 +32,7 @@ def test_changing_the_future_of_both_coins_changes_no_earlier_forecast():
     before, after = forecasts(1), forecasts(100)
 
     earlier = before.index.get_level_values("origin") < changed_from
-    assert len(set(before[earlier].index.get_level_values(1))) == 11
+    assert len(set(before[earlier].index.get_level_values(1))) == 13
     pd.testing.assert_series_equal(before[earlier], after[earlier], check_exact=True)
     assert (before[~earlier] != after[~earlier]).all()
 

@@ -84,7 +84,7 @@ class Coincast(Forecaster):
     """How many of the latest bars' errors calibrate the quantiles."""
 
     def min_bars(self, horizon: int) -> int:
-        return 40 + 2 * horizon
+        return 36 + 2 * horizon
 
     def fit(self, history: History, horizon: int) -> None:
         self.features = Features(history, columns=())
