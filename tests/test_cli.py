@@ -146,4 +146,4 @@ def test_a_look_at_prices_and_posts():
     assert "1 (repeated)" in shown.stdout
     assert "read as UTC" in shown.stderr
     days = cli("sentiment", "posts.csv", "--format", "csv").stdout
-    assert days == "time,posts,score,positive,negative\n2024-01-02T00:00:00Z,1,0.6249,1.0,0.0\n"
+    assert days == "time,posts,score,positive,negative\n2024-01-02T00:00:00Z,1,0.6249,1,0\n"
