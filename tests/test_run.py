@@ -151,3 +151,14 @@ def test_naive_starts_first_and_then_the_long_cells():
         write_suite([write_coin("coin", market()[0])], params, forecasters=["ridge", "gru", "lstm"]), executor
     )
     assert [task.forecaster.__name__ for task in executor.ran] == ["Naive", "Lstm", "Gru", "Ridge"]
+
+
+def test_a_repeat_leaves_mlflow_alone_unless_it_was_changed():
+    suite = write_suite([write_coin("coin", market()[0])], forecasters=["naive"])
+    first = coinbench.run(suite).run.record.id
+    assert coinbench.run(suite).run.record.id == first
+
+    client, [logged] = mlflow_runs()
+    client.delete_run(logged.info.run_id)
+    assert coinbench.run(suite).run.record.id != first
+    assert len(mlflow_runs()[1]) == 1

@@ -1,7 +1,7 @@
 """Carries a planned run out: computes what the store lacks, stores it, and keeps MLflow in step."""
 
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, partial
 from importlib import import_module
 from typing import TYPE_CHECKING
@@ -14,9 +14,10 @@ from coinbench.progress import RunProgress, announce, show_duration
 from coinbench.results import Results
 from coinbench.schedule import run_cells
 from coinbench.store.folder import Store, StoredRun
-from coinbench.store.records import record_run
+from coinbench.store.records import RunRecord, record_run
 from coinbench.suite import Suite
 from coinbench.task import Outcome, Task
+from coinbench.track.seal import is_sealed, seal
 
 if TYPE_CHECKING:
     from coinbench.track.tracker import Tracker
@@ -50,8 +51,10 @@ def execute(suite: Suite, cells: list[Cell], executor: Executor, store: Store, c
         keys = {cell: own.key for cell, own in zip(cells, record.cells, strict=True)}
         if force:
             store.forget(keys.values(), {cell.basis for cell in cells})
-        run = store.start_run(record)
         missing, members = _missing(store, keys)
+        if not missing and (latest := next(store.runs(), None)) and _is_repeat(record, latest):
+            return Results(latest)
+        run = store.start_run(record)
         tracker, progress = cache(partial(_tracker, run, missing)), RunProgress(suite, missing, executor.slots)
         with progress.live:
             for cell, result in run_cells(missing, suite.spec, executor, _StoreJournal(store, progress), members):
@@ -62,9 +65,14 @@ def execute(suite: Suite, cells: list[Cell], executor: Executor, store: Store, c
         notice("Judging the forecasts and writing the report...")
         results = Results(run)
         results.report()
-        tracker().finish(results)
+        if tracker().finish(results):
+            seal(results)
     notice(f"Finished in {show_duration(time.monotonic() - started)}.")
     return results
+
+
+def _is_repeat(record: RunRecord, latest: StoredRun) -> bool:
+    return replace(record, id=latest.record.id) == latest.record and is_sealed(Results(latest))
 
 
 def _tracker(run: StoredRun, missing: list[Cell]) -> "Tracker":
