@@ -133,7 +133,7 @@ def arslan() -> Rows:
             "RMSE, $": f"{row.rmse:,.0f}",
             "MAE, $": f"{row.mae:,.0f}",
             "Skill": percent(row.skill),
-            "Its spread over seeds": shown(row.skill_sd, "{:.1%}"),
+            "Its s.d. over seeds": shown(row.skill_sd, "{:.1%}"),
             "Verdict": shown(row.verdict, "{}") if row.status == "ok" else row.status,
             "Sentiment": shown(row.sentiment_verdict, "{}"),
         }

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 from matplotlib import rc_context
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure, SubplotParams
+from matplotlib.figure import Figure
 from matplotlib.rcsetup import cycler
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
@@ -56,10 +56,12 @@ class Plot:
         with rc_context(STYLE), warnings.catch_warnings():
             # An SVG leaves the letters to the viewer's fonts, which may have what matplotlib's lack.
             warnings.filterwarnings("ignore", "Glyph .* missing")
+            figure, content = Figure((WIDTH, self.height)), io.BytesIO()
             # Fitting the margins to the labels takes as long as drawing, so it is done only where they vary.
-            margins = SubplotParams(0.09, 0.5 / self.height, 0.98, 1 - 0.5 / self.height)
-            layout: Any = "tight" if self.has_names_at_left else None
-            figure, content = Figure((WIDTH, self.height), subplotpars=margins, layout=layout), io.BytesIO()
+            if self.has_names_at_left:
+                figure.set_layout_engine("tight")
+            else:
+                figure.subplots_adjust(0.09, 0.5 / self.height, 0.97, 1 - 0.5 / self.height)
             self.draw(figure.add_subplot(), self.data)
             figure.savefig(content, format=format, metadata={"Date" if format == "svg" else "CreationDate": None})
         return content.getvalue()
