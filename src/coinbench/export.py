@@ -9,7 +9,7 @@ from pyarrow import csv
 
 
 def to_csv(table: pd.DataFrame) -> str:
-    # Arrow's writer is ten times as quick as pandas'.
+    # Through Arrow, since pandas' writer formats one number at a time.
     header, table = table[:0].to_csv(index=False, lineterminator="\n"), _iso_times(table)
     needs_quotes, columns = False, []
     for _, column in table.items():
