@@ -144,6 +144,18 @@ def test_waiting_tasks_go_by_rank_and_a_withdrawn_one_is_stopped():
         assert executor.next_outcome()[0] is urgent
 
 
+def test_a_row_of_skipped_cells_leaves_no_worker_idle():
+    class Counting(InlineExecutor):
+        def next_outcome(self):
+            at_once.append(len(self.waiting))
+            return super().next_outcome()
+
+    at_once, skipped = [], {f"no-source-{n}": {"forecaster": "transfer-transformer"} for n in range(6)}
+    suite = write_suite([write_coin("coin", market()[0])], skipped, forecasters=[*skipped, "ridge"])
+    evaluate_suite(suite, Counting(2))
+    assert at_once == [2, 1]
+
+
 def test_naive_starts_first_and_then_the_long_cells():
     params = {"gru": {"epochs": 1}, "lstm": {"epochs": 2}}
     executor = InlineExecutor()

@@ -139,9 +139,11 @@ def _run_fitted(
             else:
                 break
         # Only now, so that the workers are busy while the caller stores and logs.
-        yield from finished
-        finished.clear()
-        if owners:
+        if finished:
+            yield from finished
+            # Cells that needed no work may have cut the loop above short, so it goes first again.
+            finished.clear()
+        elif owners:
             task, outcome = executor.next_outcome()
             job = owners.pop(task)
             journal.record(job.cell, task, outcome)
