@@ -63,7 +63,8 @@ def name(row: pd.Series) -> str:
 
 
 def judged(row: pd.Series) -> str:
-    return f"{percent(row.gain)} ({interval(row.gain_low, row.gain_high)}), {row.verdict}"
+    bounds = interval(row.gain_low, row.gain_high) or "the same forecasts"
+    return f"{percent(row.gain)} ({bounds}), {row.verdict}"
 
 
 def counts(verdicts: pd.Series, *words: str) -> str:
