@@ -12,6 +12,7 @@ import time
 from contextlib import contextmanager, suppress
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+from itertools import islice
 from pathlib import Path
 
 from coinbench import registry
@@ -19,6 +20,7 @@ from coinbench.backtest import run_task
 from coinbench.data.align import fill_gaps
 from coinbench.data.simulate import simulate
 from coinbench.data.spec import Simulation
+from coinbench.execute import StoreJournal, missing_cells
 from coinbench.history import History
 from coinbench.intervals import DAY
 from coinbench.metrics import score
@@ -26,7 +28,7 @@ from coinbench.plan import plan_cells
 from coinbench.results import Results
 from coinbench.schedule import run_cells
 from coinbench.store.folder import Store
-from coinbench.store.records import record_run
+from coinbench.store.recording import record_run
 from coinbench.suite import find_suite
 
 
@@ -39,10 +41,10 @@ def history(**simulation):
     return History(bars, fill_gaps(bars, DAY, "coin").observed, DAY, scores)
 
 
-def write_coin(name, bars, scores=None, extra=""):
-    """A dataset file with its plain CSV files, in the working folder."""
+def write_coin(name, bars, scores=None, extra="", checked=True):
+    """A dataset file with its plain CSV files, in the working folder. It is checked, since effects are planted."""
     bars.rename_axis("date").to_csv(f"{name}.csv", date_format="%Y-%m-%d")
-    text = f'prices = "{name}.csv"\n{extra}\n'
+    text = f'prices = "{name}.csv"\nchecked = {json.dumps(checked)}\n{extra}\n'
     if scores is not None:
         scores.rename_axis("date").to_csv(f"{name}-scores.csv", date_format="%Y-%m-%d")
         text += f'[sentiment.mood]\nseries = "{name}-scores.csv"\n'
@@ -103,15 +105,18 @@ def evaluate_suite(suite_path, executor=None):
     return {cell.key: result for cell, result in finished}
 
 
-def stored(suite_path):
+def stored(suite_path, store="mlflow", stop_after=None, executor=None, **overrides):
     """The suite's `Results`, through the store but without workers or MLflow."""
-    suite, store = find_suite(suite_path, {}), Store(Path("mlflow").resolve())
+    suite, store = find_suite(suite_path, overrides), Store(Path(store).resolve())
     cells = plan_cells(suite)
     with store.writing():
-        run = store.start_run(record_run(suite, cells, f"coinbench run {suite_path}"))
-        keys = dict(zip(cells, run.record.cells, strict=True))
-        for cell, result in run_cells(cells, suite.spec, InlineExecutor(), Forgetful(), {}):
-            store.save_result(keys[cell].key, result)
+        earlier = [run.record for run in store.runs()]
+        run = store.start_run(record_run(suite, cells, f"coinbench run {suite_path}", earlier))
+        keys = {cell: own.key for cell, own in zip(cells, run.record.cells, strict=True)}
+        missing, members = missing_cells(store, keys)
+        finished = run_cells(missing, suite.spec, executor or InlineExecutor(), StoreJournal(store), members)
+        for cell, result in islice(finished, stop_after):
+            store.save_result(keys[cell], result)
     return Results(run)
 
 

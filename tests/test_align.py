@@ -20,7 +20,9 @@ def stamped(values, step, column="score"):
 def joined(bars, interval, rows, period, delay=0 * HOUR, max_age=None):
     history = fill_gaps(stamped([1] * bars, interval, "close"), interval, "coin")
     return (
-        join_series(history, rows.dropna(), rows.index.to_series() + period, delay, max_age)["score"]
+        join_series(
+            history, history.bars.index + interval, rows.dropna(), rows.index.to_series() + period, delay, max_age
+        )["score"]
         .fillna(-1)
         .tolist()
     )

@@ -129,7 +129,7 @@ def test_the_flag_that_a_message_names_settles_it_and_the_recorded_command_repea
     assert (asked.returncode, ran.returncode) == (2, 0)
     assert "vader covers 100% of the training bars and 100% of the test bars" in ran.stderr
     results = coinbench.load()
-    assert set(results.leaderboard["sentiment"]) == {"none", "vader", "coin-scores"}
+    assert set(results.leaderboard["sentiment"]) == {"none", "posts-vader", "coin-scores"}
     assert cli(*shlex.split(results.run.record.command)[1:]).stdout == ran.stdout
 
 

@@ -59,7 +59,7 @@ def test_only_a_benchmarked_honest_forecaster_is_used(coin):
     with pytest.raises(InputError, match=r"first run: coinbench run .*coin\.toml$"):
         coinbench.forecast(coin)
     stored(write_suite([coin], {"emd-lstm": {"decompose": "whole", "epochs": 1}}, forecasters=["emd-lstm"]))
-    with pytest.raises(InputError, match="is leaked, so it is not used"):
+    with pytest.raises(InputError, match="is not used: it is leaked"):
         coinbench.forecast(coin, "emd-lstm")
     with pytest.raises(InputError, match=r"coin\.toml --forecasters gru$"):
         coinbench.forecast(coin, "gru")
@@ -75,7 +75,7 @@ def test_the_data_may_grow_but_a_verdict_is_not_lent_to_other_prices_or_other_co
 
     plugin.write_text(plugin.read_text().replace("0.9", "0.1"))
     with pytest.raises(InputError, match="the code of mine has changed"):
-        coinbench.forecast(coin)
+        coinbench.forecast(coin, "mine")
     write_coin("coin", *market(days=400, seed=1))
     with pytest.raises(InputError, match="are on other prices"):
         coinbench.forecast(coin)

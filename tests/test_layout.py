@@ -10,11 +10,13 @@ import coinbench_forecasters
 
 # Data flows one way: a module imports only from those before it.
 ORDER = """
-    errors console settings config atomic digest local_code code_digest workers intervals history export
-    parameters forecaster scorer registry features fast training network adapters scaffold
+    errors console settings config atomic digest local_code library_versions code_digest workers
+    intervals cell_name history export caching
+    parameters forecaster scorer registry features fast training network sklearn_adapter darts_adapter scaffold
     read sentiment data inspection own_files
-    suite split coverage plan tuning alteration audit plugin_state task backtest contract provenance executor cluster
-    metrics evaluate schedule store judge show results fitted_model track outlook progress execute
+    suite split coverage plan tuning metrics alteration cuts audit plugin_state task backtest contract
+    provenance executor cluster
+    evaluate schedule store judge show results fitted_model track choice outlook progress execute
     api cli __main__ __init__
 """.split()  # noqa: SIM905
 

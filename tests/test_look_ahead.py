@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 import coinbench
 from coinbench import Forecaster, register, registry
-from coinbench.alteration import alter_after
+from coinbench.alteration import FakeFuture, with_future
 from coinbench.suite import find_suite
 from helpers import InlineExecutor, evaluate_suite, history, market, small_params, write_coin, write_plugin, write_suite
 
@@ -220,7 +220,7 @@ def test_an_altered_history_keeps_its_past_and_stays_a_valid_market(cut, directi
     if closes_only:
         true = replace(true, bars=true.bars[["close"]].reindex(columns=true.bars.columns))
 
-    altered = alter_after(true, cut, direction)
+    altered = with_future(true, FakeFuture(cut, direction))
 
     assert altered.bars[: cut + 1].equals(true.bars[: cut + 1])
     assert altered.sentiment[: cut + 1].equals(true.sentiment[: cut + 1])

@@ -61,7 +61,8 @@ def test_an_ambiguous_zone_takes_its_meaning_from_the_setting():
 def by_bar(times, scores, bars=12, delay=0 * HOUR):
     grid = pd.date_range("2024-01-01", periods=bars, freq="12h", tz="UTC")
     posts = pd.DataFrame({"time": grid[0] + pd.to_timedelta(times, "min"), "score": scores, "side": np.sign(scores)})
-    return join_posts(fill_gaps(pd.DataFrame({"close": 1.0}, grid), 12 * HOUR, ""), posts, delay, None, None)
+    history = fill_gaps(pd.DataFrame({"close": 1.0}, grid), 12 * HOUR, "")
+    return join_posts(history, history.bars.index + 12 * HOUR, posts, delay, None, None)
 
 
 def test_a_bar_sums_up_its_own_posts_and_an_empty_one_carries_them_for_three_days():
@@ -87,7 +88,7 @@ def test_a_post_with_only_a_date_is_known_when_that_day_ends():
     Path("hours.toml").write_text(
         f'prices = "hours.csv"\n[sentiment.a]\nposts = "{write_posts([("2024-01-02", GOOD)])}"'
     )
-    sentiment = plan(write_suite(["hours.toml"], forecasters=[]))["hours", "naive", "none"].dataset.sentiment["a"]
+    sentiment = plan(write_suite(["hours.toml"], forecasters=[]))["hours", "naive", "none"].dataset.feeds["a"].table
     assert sentiment.first_valid_index() == pd.Timestamp("2024-01-02 23:00", tz="UTC")
 
 

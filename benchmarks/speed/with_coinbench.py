@@ -29,8 +29,8 @@ def study(work: Work) -> Work:
 
 def fit(work: Work) -> Work:
     """One task as a worker carries it out, audit included."""
-    from coinbench.audit import choose_cuts
     from coinbench.backtest import run_task
+    from coinbench.cuts import even_cuts
     from coinbench.task import Task
     from coinbench_forecasters.recurrent import Gru, Lstm
 
@@ -39,7 +39,7 @@ def fit(work: Work) -> Work:
     task = Task({"gru": Gru, "lstm": Lstm}[work["forecaster"]], params, 0, history, tested, 1)
     run_task(replace(task, params=params | {"epochs": 1}, data=history.head(200), origins=range(149, 199)))
     started = time.perf_counter()
-    outcome = run_task(replace(task, audit_cuts=tuple(choose_cuts(history, tested))))
+    outcome = run_task(replace(task, audit_cuts=tuple(even_cuts(history, tested)), audit_share=1))
     assert outcome.leak is None
     return {"seconds": time.perf_counter() - started, "quality": _skill(history, tested, outcome.forecasts)}
 

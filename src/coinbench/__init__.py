@@ -4,11 +4,10 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from coinbench.adapters import DartsForecaster as DartsForecaster
-    from coinbench.adapters import SklearnForecaster as SklearnForecaster
     from coinbench.api import run as run
     from coinbench.contract import ContractError as ContractError
     from coinbench.contract import check as check
+    from coinbench.darts_adapter import DartsForecaster as DartsForecaster
     from coinbench.errors import InputError as InputError
     from coinbench.features import Features as Features
     from coinbench.features import future_returns as future_returns
@@ -24,10 +23,12 @@ if TYPE_CHECKING:
     from coinbench.scorer import Scorer as Scorer
     from coinbench.settings import cache_folder as cache_folder
     from coinbench.settings import offline as offline
+    from coinbench.sklearn_adapter import SklearnForecaster as SklearnForecaster
 
 # Imported on first use, so that `--help` and the workers pay only for what they need.
 _NAMES = {
-    "adapters": ["DartsForecaster", "SklearnForecaster"],
+    "darts_adapter": ["DartsForecaster"],
+    "sklearn_adapter": ["SklearnForecaster"],
     "api": ["run"],
     "contract": ["ContractError", "check"],
     "errors": ["InputError"],

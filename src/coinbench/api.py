@@ -4,6 +4,7 @@ import os
 import shlex
 from collections.abc import Mapping, Sequence
 from contextlib import closing
+from dataclasses import replace
 from typing import Any
 
 import pandas as pd
@@ -45,6 +46,7 @@ def run(
     prices_options: Mapping[str, Any] | None = None,
     posts_options: Mapping[str, Any] | None = None,
     sentiment_options: Mapping[str, Any] | None = None,
+    checked: bool = False,
     time_limit: str | None = None,
     jobs: int | None = None,
     scheduler: str | None = None,
@@ -69,8 +71,8 @@ def run(
         _names(scorer),
     )
     own = own_files.dataset()
-    chosen, cells = _plan(None if suite is None else str(suite), overrides, own, jobs)
-    command = _command(suite or (None if own else chosen.name), own_files.flags() | overrides)
+    chosen, cells = _plan(None if suite is None else str(suite), overrides, own, jobs, checked)
+    command = _command(suite or (None if own else chosen.name), own_files.flags() | overrides | {"checked": checked})
     destination, limit = Store(settings.store_folder(store)), length(chosen.spec.time_limit).total_seconds()
     executor: Executor = (
         DaskExecutor(scheduler, limit) if scheduler else LocalExecutor(jobs or available_cores(), limit)
@@ -94,6 +96,8 @@ def _command(suite: settings.PathLike | None, flags: Mapping[str, Any]) -> str:
             words += [word for item in value.items() for word in (flag, "{}={}".format(*item))]
         elif isinstance(value, pd.DataFrame | pd.Series):
             words += [flag, "DATAFRAME"]
+        elif isinstance(value, bool):
+            words += [flag] if value else []
         elif value is not None:
             words += [
                 flag,
@@ -105,9 +109,11 @@ def _command(suite: settings.PathLike | None, flags: Mapping[str, Any]) -> str:
 
 
 def _plan(
-    reference: str | None, overrides: dict[str, Any], own: DatasetFile | None, jobs: int | None
+    reference: str | None, overrides: dict[str, Any], own: DatasetFile | None, jobs: int | None, checked: bool = False
 ) -> tuple[Suite, list[Cell]]:
     suite = find_suite(reference if reference or own else DEFAULT_SUITE, overrides, own)
+    if checked:
+        suite = replace(suite, datasets=[file.as_checked() for file in suite.datasets])
     try:
         return suite, plan_cells(suite, jobs)
     except DataUnavailableError as error:

@@ -5,7 +5,6 @@ import random
 import sys
 import time
 import traceback
-from contextlib import suppress
 from copy import deepcopy
 from dataclasses import replace
 from functools import cache, partial
@@ -14,21 +13,23 @@ from typing import Any
 import numpy as np
 
 from coinbench import local_code
-from coinbench.audit import audited
-from coinbench.code_digest import code_digest, modules_digest
+from coinbench.audit import Audit
+from coinbench.code_digest import COMPUTING, code_digest, modules_digest
+from coinbench.cuts import telling_cuts
 from coinbench.digest import digest
 from coinbench.forecaster import QUANTILE_LEVELS, Forecaster, Monitor, TrialPruned
 from coinbench.history import History
 from coinbench.intervals import show_time
-from coinbench.network import NetworkForecaster
 from coinbench.plugin_state import state_restored
 from coinbench.task import Outcome, Task
+
+_BATCHED = ("predict_many", "predict_quantiles")
 
 
 def run_task(task: Task) -> Outcome:
     had_torch, outcome = "torch" in sys.modules, _attempt(task)
     # A forecaster that imported torch only now drew from a generator that nobody had seeded.
-    if not had_torch and "torch" in sys.modules and not issubclass(task.forecaster, NetworkForecaster):
+    if not had_torch and "torch" in sys.modules and not task.forecaster._seeds_torch:
         return _attempt(task)
     return outcome
 
@@ -51,7 +52,7 @@ def run_packed(sources: local_code.Sources, packed: bytes, data: bytes, expected
 @cache
 def task_code(forecaster: Any) -> str | None:
     """A digest of the files that carry a task out, by which another machine's copy is checked."""
-    engine = modules_digest([__name__], with_versions=False)
+    engine = modules_digest([__name__], COMPUTING, with_versions=False)
     return engine and digest(engine, code_digest(forecaster, with_versions=False))
 
 
@@ -107,16 +108,28 @@ def require_prices(forecasts: np.ndarray, history: History, origins: np.ndarray)
 
 def _backtest(model: Forecaster, task: Task) -> dict[str, Any]:
     predict, history, origins = partial(forecast, model, task.horizon), task.history, np.array(task.origins)
-    found: dict[str, Any] = {}
-    found["forecasts"], found["leak"] = audited(predict, history, origins, task.audit_cuts)
-    if found["leak"] is None:
+    audit = Audit(predict, history, origins)
+    forecasts, leak = audit.forecast(task.audit_cuts)
+    if leak is None and task.audit_share and _sees_later_bars(model):
+        leak = audit.follow_up(forecasts, telling_cuts(history, origins, forecasts, task.audit_share, task.seed))
+    if leak is None:
         has_target = origins[:, None] + np.arange(1, task.horizon + 1) < len(history)
-        require_prices(np.where(has_target[..., None], found["forecasts"], 1.0), history, origins)
-    if task.in_sample_origins and found["forecasts"].shape[-1] == 1:
-        # A forecaster need not be able to forecast from inside its training data; it then has no quantiles.
-        with suppress(Exception):
+        require_prices(np.where(has_target[..., None], forecasts, 1.0), history, origins)
+    found = {"forecasts": forecasts, "leak": leak}
+    if task.in_sample_origins and forecasts.shape[-1] == 1:
+        try:
             found["in_sample"] = predict(history.head(origins[0] + 1), np.array(task.in_sample_origins))
+        except (MemoryError, OSError):
+            raise
+        except Exception:
+            # A forecaster need not be able to forecast from inside its training data; it then has no quantiles.
+            pass
     return found
+
+
+def _sees_later_bars(model: Forecaster) -> bool:
+    """`predict` is given only the past."""
+    return any(getattr(type(model), name) is not getattr(Forecaster, name) for name in _BATCHED)
 
 
 def _redraw(model: Forecaster, generators: list[Any], draw: int) -> None:

@@ -1,71 +1,101 @@
-"""A digest of a plugin's code and of the code that it builds on, so that stored work is never stale."""
+"""A digest of the code that computes a result, and of no other, so that stored work is never stale or wasted."""
 
 import ast
+import re
 import sys
 import sysconfig
 import time
 from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 from functools import cache
 from importlib.machinery import ModuleSpec, PathFinder
-from importlib.metadata import PackageNotFoundError, packages_distributions, version
 from importlib.util import find_spec, resolve_name
 from pathlib import Path
 
+import coinbench
 from coinbench import local_code
 from coinbench.digest import digest
+from coinbench.library_versions import computing_versions
+
+# The engine's modules that a forecast passes through. All that the others do to it is in its data or its settings.
+COMPUTING = tuple(
+    f"coinbench.{name}"
+    for name in """history forecaster scorer features network training fast backtest task audit cuts
+    sklearn_adapter darts_adapter alteration plugin_state evaluate tuning metrics sentiment.recipes""".split()  # noqa: SIM905
+)
+WHOLE_ENGINE = ("coinbench",)
 
 _INSTALLED = tuple(Path(sysconfig.get_path(name)) for name in ("purelib", "platlib"))
-# These are reached through the package's public names, but only start runs and show results.
-_PRESENTATION = {f"coinbench.{name}" for name in ("api", "results", "inspection", "contract", "outlook")}
 _STARTED = time.time()
+_IMPORTERS = {"import_module", "__import__"}
+_FILE_LOADERS = {"spec_from_file_location", "SourceFileLoader", "run_path", "exec"}
+
+
+@dataclass(frozen=True)
+class _Imports:
+    names: tuple[str, ...] = ()
+    """All that may be a module among a source's imports, wherever in it they stand."""
+    are_computed: bool = False
+    """Whether it imports by a name that only running it would tell."""
+    are_hidden: bool = False
+    """Whether it loads files from places that only running it would tell."""
 
 
 def code_digest(plugin: type, with_versions: bool = True) -> str | None:
     """Covers the files of a class and its bases, the project files that those import, and libraries' versions.
 
     None where files do not tell the whole story, and then nothing may be reused: for a class from a script, a
-    notebook or a function, which may depend on any variable, and for one whose file has changed since it was run.
+    notebook or a function, which may depend on any variable; for one whose file has changed since it was run; and
+    for one that finds more code as it runs.
     """
     bases = plugin.__mro__[:-1]
     if any(base.__module__ == "__main__" or not _is_top_level(base) for base in bases):
         return None
-    code = modules_digest([base.__module__ for base in bases], with_versions)
+    code = modules_digest([base.__module__ for base in bases], COMPUTING, with_versions)
     return code and digest(plugin.__qualname__, code)
 
 
-def modules_digest(roots: Iterable[str], with_versions: bool = True) -> str | None:
-    modules = set(roots)
-    own_packages, required = {module.partition(".")[0] for module in modules}, frozenset(modules)
+def modules_digest(roots: Iterable[str], engine: tuple[str, ...], with_versions: bool = True) -> str | None:
+    """Follows imports from the roots. Of coinbench's own modules, it takes only those within `engine`."""
+    required = {module for module in roots if not _is_left_out(module, engine)}
+    modules, own_packages = set(required), {"coinbench", *(module.partition(".")[0] for module in required)}
     parts: dict[str, str] = {}
+    versions: dict[str, str] = {}
     while modules:
         module = modules.pop()
         package = module.partition(".")[0]
-        if module in parts or module in _PRESENTATION or package in sys.stdlib_module_names:
+        if module in parts or package in sys.stdlib_module_names or _is_left_out(module, engine):
             continue
-        if local := local_code.current().get(module):
-            parts[module] = digest(local.source)
-            modules.update(_imported_names(local.source, module if local.is_package else module.rpartition(".")[0]))
-            if b"import_module" in local.source or b"__import__" in local.source:
-                modules.update(local_code.current())
-        elif package in local_code.current():
-            continue
-        elif package not in own_packages and _is_installed(package):
-            if with_versions:
-                parts[package] = _library_version(package)
-        elif path := _source_path(module):
-            if module in sys.modules and path.stat().st_mtime > _STARTED:
+        if package not in own_packages and package not in local_code.current() and _is_installed(package):
+            versions |= computing_versions(package) if with_versions else {}
+        elif file := _file(module):
+            imports = _imports(file.source, module if file.is_package else module.rpartition(".")[0])
+            if imports.are_hidden or _was_edited_since_loaded(module, file):
                 return None
-            source = path.read_bytes()
-            parts[module] = digest(source)
-            modules.update(_imported_names(source, module if path.stem == "__init__" else module.rpartition(".")[0]))
+            parts[module] = digest(file.source)
+            modules.update(imports.names, local_code.current() if imports.are_computed else ())
         elif module in required:
             return None
-    return digest(sorted(parts.items()))
+    return digest(sorted(parts.items()), sorted(versions.items()))
 
 
-def _source_path(module: str) -> Path | None:
+def _is_left_out(module: str, engine: tuple[str, ...]) -> bool:
+    is_within = any(f"{module}.".startswith(f"{part}.") for part in engine)
+    return module == "coinbench" or (module.startswith("coinbench.") and not is_within)
+
+
+def _file(module: str) -> local_code.LocalFile | None:
+    if module.partition(".")[0] in local_code.current():
+        return local_code.current().get(module)
     origin = getattr(_spec(module), "origin", None)
-    return Path(origin) if origin and origin.endswith(".py") and Path(origin).is_file() else None
+    if not (origin and origin.endswith(".py") and Path(origin).is_file()):
+        return None
+    return local_code.LocalFile(origin, Path(origin).read_bytes(), Path(origin).stem == "__init__")
+
+
+def _was_edited_since_loaded(module: str, file: local_code.LocalFile) -> bool:
+    """Local files are loaded again after an edit, and no others are."""
+    return module in sys.modules and module not in local_code.current() and Path(file.path).stat().st_mtime > _STARTED
 
 
 def _spec(module: str) -> ModuleSpec | None:
@@ -80,12 +110,25 @@ def _spec(module: str) -> ModuleSpec | None:
 
 
 @cache
-def _imported_names(source: bytes, package: str) -> tuple[str, ...]:
-    """All that may be a module among the source's imports, wherever in it they stand."""
+def _imports(source: bytes, package: str) -> _Imports:
     try:
-        return tuple(name for node in ast.walk(ast.parse(source)) for name in _imported(node, package))
+        tree = ast.parse(source)
     except SyntaxError:
-        return ()
+        return _Imports()
+    nodes = list(ast.walk(tree))
+    names = [name for node in nodes for name in _imported(node, package)]
+    if package.partition(".")[0] == "coinbench":
+        return _Imports(tuple(names))
+    calls = {ast.unparse(node.func).rpartition(".")[2] for node in nodes if isinstance(node, ast.Call)}
+    # A path that is added as the file loads is in place by now, and its modules are found like any others.
+    functions = [node for node in nodes if isinstance(node, ast.FunctionDef)]
+    are_computed = bool(calls & _IMPORTERS)
+    path_is_late = any(map(_changes_import_path, [tree] if are_computed else functions))
+    return _Imports(tuple(names), are_computed, path_is_late or bool(calls & _FILE_LOADERS))
+
+
+def _changes_import_path(code: ast.AST) -> bool:
+    return bool(re.search(r"sys\.path\b|\bpath\.insert\(|from sys import .*path|addsitedir", ast.unparse(code)))
 
 
 def _is_top_level(plugin: type) -> bool:
@@ -100,19 +143,16 @@ def _is_installed(package: str) -> bool:
 
 def _imported(node: ast.AST, package: str) -> Iterator[str]:
     if isinstance(node, ast.Import):
-        yield from (alias.name for alias in node.names)
-    elif isinstance(node, ast.ImportFrom) and node.level <= len(package.split(".")) * bool(package):
+        for alias in node.names:
+            yield from _public_modules("*") if alias.name == "coinbench" else [alias.name]
+    elif isinstance(node, ast.ImportFrom) and node.level <= (len(package.split(".")) if package else 0):
         module = resolve_name("." * node.level + (node.module or ""), package)
-        yield from (module, *(f"{module}.{alias.name}" for alias in node.names))
+        yield module
+        for alias in node.names:
+            yield f"{module}.{alias.name}"
+            yield from _public_modules(alias.name) if module == "coinbench" else ()
 
 
-@cache
-def _library_version(package: str) -> str:
-    try:
-        # A CPU and a CUDA build of torch are the same release.
-        return version(package).partition("+")[0]
-    except PackageNotFoundError:
-        return ",".join(version(name) for name in sorted(set(_distributions().get(package, ()))))
-
-
-_distributions = cache(packages_distributions)
+def _public_modules(name: str) -> list[str]:
+    """The modules behind one of coinbench's public names, or behind all of them."""
+    return [f"coinbench.{module}" for public, module in coinbench._MODULES.items() if name in (public, "*")]

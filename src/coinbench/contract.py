@@ -11,8 +11,8 @@ import numpy as np
 from optuna.distributions import CategoricalDistribution
 
 from coinbench import registry
-from coinbench.audit import choose_cuts
 from coinbench.backtest import describe, fitted, forecast, run_task
+from coinbench.cuts import even_cuts
 from coinbench.data.align import fill_gaps
 from coinbench.data.simulate import simulate
 from coinbench.data.spec import Simulation
@@ -169,7 +169,7 @@ class _Examination:
     def _leak(self) -> str | None:
         for data in (self._market(gaps=True), self._market()):
             task = self._task(data)
-            outcome = run_task(replace(task, audit_cuts=tuple(choose_cuts(data, task.origins).tolist())))
+            outcome = run_task(replace(task, audit_cuts=tuple(even_cuts(data, task.origins).tolist()), audit_share=1))
             if outcome.error is None:
                 return None if outcome.leak is None else str(outcome.leak)
         return outcome.error

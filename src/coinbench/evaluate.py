@@ -8,7 +8,7 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 
-from coinbench.audit import choose_cuts
+from coinbench.cuts import audit_share, even_cuts
 from coinbench.forecaster import PRUNING_CURVE
 from coinbench.metrics import QUANTILE_COLUMNS, forecast_table, score
 from coinbench.plan import Cell
@@ -17,7 +17,7 @@ from coinbench.task import Outcome, Task
 from coinbench.tuning import Study, Trial
 
 _ROW = ["period", "seed", "origin", "horizon"]
-Status = Literal["ok", "failed", "leaked", "skipped"]
+Status = Literal["ok", "failed", "leaked", "skipped", "stale"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,6 +43,8 @@ class CellResult:
     data_fingerprint: str = ""
     code: str | None = None
     """A digest of the forecaster's code."""
+    lost_trials: bool = False
+    """Whether a trial of it, or of a member, failed. The fault may pass, so the next run tries that trial again."""
 
     def period(self, name: str) -> pd.DataFrame | None:
         rows = None if self.forecasts is None else self.forecasts[self.forecasts["period"] == name]
@@ -72,6 +74,7 @@ def evaluate(cell: Cell, spec: SuiteSpec) -> Evaluation:
     found: dict[str, Any] = {
         "params": cell.entrant.defaults | (best.params if best else {}),
         "trials": study.trials,
+        "lost_trials": any(trial.state == "failed" for trial in study.trials),
         "seconds": sum(trial.seconds for trial in study.trials),
     }
     if trial_outcomes and (trial_outcomes[-1].crashed or best is None):
@@ -97,6 +100,7 @@ def evaluate(cell: Cell, spec: SuiteSpec) -> Evaluation:
 def average_members(cell: Cell, members: Sequence[CellResult]) -> CellResult:
     """An ensemble's result: the mean of its members' forecasts, seed by seed. It shares their faults."""
     result = _result(cell, "ok", params={"members": [f"{member.forecaster}:{member.sentiment}" for member in members]})
+    result = replace(result, lost_trials=any(member.lost_trials for member in members))
     for status in ("leaked", "failed"):
         if faulty := next((member for member in members if member.status == status), None):
             reason = f"its member {faulty.forecaster} {status}: {faulty.reason}"
@@ -111,7 +115,7 @@ def average_members(cell: Cell, members: Sequence[CellResult]) -> CellResult:
 
 def _result(cell: Cell, status: Status, **found: Any) -> CellResult:
     if cell.source is not None:
-        found |= {"source": cell.source.name, "source_file": cell.source.reference}
+        found |= {"source": cell.source.name, "source_file": cell.source.file.reference}
     found |= {"registered_name": cell.entrant.name, "twin": cell.twin, "data_fingerprint": cell.data.fingerprint}
     found["code"] = cell.own_code
     return CellResult(cell.dataset.name, cell.entrant.label, cell.sentiment, status, **found)
@@ -152,9 +156,13 @@ def _past_table(cell: Cell, forecasts: np.ndarray | None, period: str) -> pd.Dat
 
 
 def _backtest_tasks(cell: Cell, spec: SuiteSpec, params: dict[str, Any]) -> list[Task]:
-    cuts = choose_cuts(cell.history, cell.split.test_origins).tolist()
+    cuts = even_cuts(cell.history, cell.split.test_origins).tolist()
     tasks = [
-        replace(_task(cell, spec, params, seed, origins), audit_cuts=tuple(cut for cut in cuts if cut in origins))
+        replace(
+            _task(cell, spec, params, seed, origins),
+            audit_cuts=tuple(cut for cut in cuts if cut in origins),
+            audit_share=audit_share(seed, origins, cell.split.test_origins),
+        )
         for seed in _fitted_seeds(cell, spec)
         for origins in _refit_stretches(cell, spec)
     ]

@@ -1,6 +1,7 @@
 """Carries a planned run out: computes what the store lacks, stores it, and keeps MLflow in step."""
 
 import time
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cache, partial
 from importlib import import_module
@@ -14,7 +15,8 @@ from coinbench.progress import RunProgress, announce, show_duration
 from coinbench.results import Results
 from coinbench.schedule import run_cells
 from coinbench.store.folder import Store, StoredRun
-from coinbench.store.records import RunRecord, record_run
+from coinbench.store.recording import record_run
+from coinbench.store.records import RunRecord
 from coinbench.suite import Suite
 from coinbench.task import Outcome, Task
 from coinbench.track.seal import is_sealed, seal
@@ -24,40 +26,43 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True)
-class _StoreJournal:
+class StoreJournal:
     store: Store
-    progress: RunProgress
+    on_done: Callable[[Cell, Outcome], None] = lambda _cell, _outcome: None
 
     def recall(self, cell: Cell, task: Task) -> Outcome | None:
         if outcome := self.store.reusable_outcome(task.key):
-            self.progress.task_done(cell, outcome)
+            self.on_done(cell, outcome)
         return outcome
 
     def record(self, cell: Cell, task: Task, outcome: Outcome) -> None:
         if outcome.error is None and cell.own_code is not None:
             self.store.save_outcome(task.key, outcome)
-        self.progress.task_done(cell, outcome)
+        self.on_done(cell, outcome)
 
 
 def execute(suite: Suite, cells: list[Cell], executor: Executor, store: Store, command: str, force: bool) -> Results:
     started = time.monotonic()
     with store.writing():
-        announce(suite, cells, executor.slots)
+        earlier = list(store.runs())
+        record = record_run(suite, cells, command, [run.record for run in earlier])
+        announce(suite, cells, record, executor.slots)
         if next(store.runs("*.unlogged"), None):
             from coinbench.track.tracker import log_missing
 
             log_missing(store)
-        record = record_run(suite, cells, command)
         keys = {cell: own.key for cell, own in zip(cells, record.cells, strict=True)}
         if force:
             store.forget(keys.values(), {cell.basis for cell in cells})
-        missing, members = _missing(store, keys)
-        if not missing and (latest := next(store.runs(), None)) and _is_repeat(record, latest):
-            return Results(latest)
+        missing, members = missing_cells(store, keys)
+        if not missing and earlier and _is_repeat(record, latest := Results(earlier[0])):
+            return latest
         run = store.start_run(record)
         tracker, progress = cache(partial(_tracker, run, missing)), RunProgress(suite, missing, executor.slots)
         with progress.live:
-            for cell, result in run_cells(missing, suite.spec, executor, _StoreJournal(store, progress), members):
+            for cell, result in run_cells(
+                missing, suite.spec, executor, StoreJournal(store, progress.task_done), members
+            ):
                 store.save_result(keys[cell], result)
                 log_cell, received = tracker().log_cell, time.monotonic()
                 log_cell(result)
@@ -71,8 +76,8 @@ def execute(suite: Suite, cells: list[Cell], executor: Executor, store: Store, c
     return results
 
 
-def _is_repeat(record: RunRecord, latest: StoredRun) -> bool:
-    return replace(record, id=latest.record.id) == latest.record and is_sealed(Results(latest))
+def _is_repeat(record: RunRecord, latest: Results) -> bool:
+    return replace(record, id=latest.run.record.id) == latest.run.record and is_sealed(latest)
 
 
 def _tracker(run: StoredRun, missing: list[Cell]) -> "Tracker":
@@ -84,7 +89,7 @@ def _tracker(run: StoredRun, missing: list[Cell]) -> "Tracker":
     return Tracker(run, MEANWHILE)
 
 
-def _missing(store: Store, keys: dict[Cell, str]) -> tuple[list[Cell], dict[Cell, CellResult]]:
+def missing_cells(store: Store, keys: dict[Cell, str]) -> tuple[list[Cell], dict[Cell, CellResult]]:
     """The cells to compute, and the stored results of ensembles' members."""
     needed = {member for cell in keys for member in cell.members}
     missing: dict[Cell, None] = {}

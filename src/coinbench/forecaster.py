@@ -59,6 +59,7 @@ class Forecaster(Configurable):
     """Optional libraries by their import name, each with the command that installs it. Without one, it is skipped."""
     listed_by_default: ClassVar[bool] = True
     """Whether it runs in a suite that lists no forecasters."""
+    _seeds_torch: ClassVar[bool] = False
 
     def __init__(self, **params: Any) -> None:
         super().__init__(**params)

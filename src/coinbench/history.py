@@ -8,9 +8,9 @@ import pandas as pd
 from coinbench.digest import digest
 from coinbench.intervals import Interval
 
-NO_SENTIMENT = "none"
 PRICE_COLUMNS = ["open", "high", "low", "close"]
 BAR_COLUMNS = [*PRICE_COLUMNS, "volume"]
+BAR_AGGREGATES = {"open": "first", "high": "max", "low": "min", "close": "last", "volume": "sum"}
 
 
 @dataclass(frozen=True, eq=False)

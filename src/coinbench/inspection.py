@@ -8,7 +8,8 @@ import pandas as pd
 
 from coinbench import settings
 from coinbench.config import validate
-from coinbench.data.dataset import load_posts, load_prices
+from coinbench.data.dataset import load_prices
+from coinbench.data.feeds import load_posts
 from coinbench.data.spec import DatasetFile, DatasetSpec, PostsSpec, find_dataset
 from coinbench.history import PRICE_COLUMNS
 from coinbench.intervals import DAY, length

@@ -30,6 +30,12 @@ def forecast_table(history: History, span: range, forecasts: np.ndarray) -> pd.D
     )
 
 
+def pinball_loss(quantiles: np.ndarray, actual: np.ndarray) -> np.ndarray:
+    """Averaged over the levels, which are the last axis of the quantiles."""
+    misses, levels = actual[..., None] - quantiles, np.array(QUANTILE_LEVELS)
+    return np.asarray(np.maximum(levels * misses, (levels - 1) * misses).mean(axis=-1))
+
+
 def score(table: pd.DataFrame) -> pd.DataFrame:
     """The metrics for each step of the horizon: computed for each seed, then averaged."""
     error = table["forecast"] - table["actual"]

@@ -20,6 +20,7 @@ class NetworkForecaster(Forecaster):
     """Write `build`; the shared loop trains the network with early stopping, on CUDA where there is one."""
 
     uses_sentiment = "optional"
+    _seeds_torch = True
     columns: ClassVar[Sequence[str]] = ("close",)
     """The bar columns that the network reads, the close first."""
 

@@ -11,6 +11,7 @@ import pandas as pd
 from coinbench.config import validate
 from coinbench.data.spec import DatasetFile, DatasetSpec
 from coinbench.errors import InputError
+from coinbench.read.files import COMPRESSED
 from coinbench.settings import PathLike
 
 Data: TypeAlias = PathLike | pd.DataFrame
@@ -38,9 +39,13 @@ class OwnFiles:
 
         sources: dict[str, Any] = {}
         if series is not None:
-            sources[_name(series, "series")] = {"series": series, **self.keys["sentiment"]}
+            sources[_feed_name(series) or "series"] = {"series": series, **self.keys["sentiment"]}
         for scorer in [] if posts is None else self.scorers or ["vader"]:
-            sources[scorer] = {"posts": posts, "scorer": scorer, **self.keys["posts"]}
+            sources["-".join(filter(None, [_feed_name(posts), scorer]))] = {
+                "posts": posts,
+                "scorer": scorer,
+                **self.keys["posts"],
+            }
         keys = {"prices": prices, "sentiment": sources, **self.keys["prices"]}
         return DatasetFile(_name(prices, "prices"), validate(DatasetSpec, keys, "option"), keys=self._lasting(keys))
 
@@ -68,6 +73,14 @@ def dataset_of_prices(reference: str, keys: Mapping[str, Any] | None = None) -> 
     return DatasetFile(
         _name(reference, "prices"), validate(DatasetSpec, {**(keys or {}), "prices": reference}, "option")
     )
+
+
+def _feed_name(data: Data | None) -> str | None:
+    """Its file's name, so that two feeds that are tried on the same prices are two rows."""
+    if data is None or isinstance(data, pd.DataFrame | pd.Series):
+        return None
+    path = Path(data).resolve()
+    return Path(path.stem).stem if path.suffix.lower() in COMPRESSED else path.stem
 
 
 def _name(data: Data, default: str) -> str:

@@ -6,13 +6,14 @@ from functools import cached_property
 
 import numpy as np
 
-from coinbench.code_digest import code_digest, modules_digest
+from coinbench.cell_name import NO_SENTIMENT
+from coinbench.code_digest import COMPUTING, code_digest, modules_digest
 from coinbench.coverage import MIN_COVERAGE, coverage, shortfall
 from coinbench.data.dataset import Dataset, load_dataset
 from coinbench.data.spec import DatasetFile
 from coinbench.digest import digest
 from coinbench.errors import InputError, unknown
-from coinbench.history import NO_SENTIMENT, History
+from coinbench.history import History
 from coinbench.intervals import length, show_time
 from coinbench.split import Split, split_history
 from coinbench.suite import Entrant, Suite
@@ -51,10 +52,10 @@ class Cell:
 
     @property
     def look_ahead(self) -> str | None:
-        """Why it is leaked whatever the audit finds: look-ahead in the data is out of the audit's sight."""
+        """Why its data makes it leaked, whatever the audit of its forecaster finds."""
         for dataset in filter(None, (self.dataset, self.source)):
-            if self.sentiment in dataset.too_early:
-                return f"in {dataset.name}, {self.sentiment} has a negative delay, so bars get it before it is known"
+            if (feed := dataset.feeds.get(self.sentiment)) and feed.look_ahead:
+                return f"in {dataset.name}, {self.sentiment} {feed.look_ahead}"
         return None
 
     @cached_property
@@ -76,7 +77,7 @@ def plan_cells(suite: Suite, jobs: int | None = None) -> list[Cell]:
         split = split_history(dataset.prices, suite.spec.test, suite.spec.horizon, dataset.origin)
         suite.spec.bars_between_refits(dataset.prices.interval)
         for label in suite.listed:
-            for sentiment in [NO_SENTIMENT, *dataset.sentiment]:
+            for sentiment in [NO_SENTIMENT, *dataset.feeds]:
                 planner.add(dataset, split, suite.entrants[label], sentiment)
     return list(planner.cells.values())
 
@@ -87,7 +88,7 @@ class _Planner:
         self.loaded: dict[object, Dataset] = {}
         self.datasets = [self.load(file) for file in suite.datasets]
         self.cells: dict[CellKey, Cell] = {}
-        self.engine, self.codes = modules_digest(["coinbench.evaluate", "coinbench.backtest"]), dict[type, str | None]()
+        self.engine, self.codes = modules_digest(["coinbench.backtest"], COMPUTING), dict[type, str | None]()
         self.unfinished: list[str] = []
 
     def load(self, file: DatasetFile) -> Dataset:
@@ -103,7 +104,7 @@ class _Planner:
         twin = self.twin(entrant)
         if declared.uses_sentiment == "required" and sentiment == NO_SENTIMENT:
             cell = replace(cell, skipped="it needs sentiment, and the dataset has no sentiment source")
-            if not dataset.sentiment and (twin is None or twin.label != entrant.label):
+            if not dataset.feeds and (twin is None or twin.label != entrant.label):
                 self.cells[cell.key] = cell
             return self.add(dataset, split, twin, sentiment) if twin else cell
         if cell.sentiment != NO_SENTIMENT and twin:
@@ -182,12 +183,12 @@ class _Planner:
         if source is cell.dataset:
             return replace(cell, skipped="its source is this same dataset")
         if cell.sentiment != NO_SENTIMENT:
-            if cell.sentiment not in source.sentiment:
+            if cell.sentiment not in source.feeds:
                 return replace(cell, skipped=f"its source, {source.name}, has no sentiment named {cell.sentiment!r}")
-            columns = cell.dataset.sentiment[cell.sentiment].columns
-            if set(source.sentiment[cell.sentiment].columns) != set(columns):
+            columns, feed = cell.dataset.feeds[cell.sentiment].table.columns, source.feeds[cell.sentiment]
+            if set(feed.table.columns) != set(columns):
                 return replace(cell, skipped=f"in its source, {source.name}, {cell.sentiment!r} has other columns")
-            source = replace(source, sentiment={cell.sentiment: source.sentiment[cell.sentiment][columns]})
+            source = replace(source, feeds={cell.sentiment: replace(feed, table=feed.table[columns])})
 
         moment = cell.history.close_time(first_fit - 1)
         known, by = source.history(cell.sentiment).closed_by(moment), f"by {show_time(moment)}"
@@ -207,7 +208,7 @@ class _Planner:
             and not _is_same_coin(own.prices.head(cell.split.before_validation), other.prices)
             and other is not own
         ]
-        return min(others, key=lambda other: len(own.sentiment.keys() - other.sentiment.keys()), default=None)
+        return min(others, key=lambda other: len(own.feeds.keys() - other.feeds.keys()), default=None)
 
 
 def _is_same_coin(one: History, other: History) -> bool:

@@ -5,19 +5,22 @@ from statistics import fmean, median
 
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 
+from coinbench.cell_name import NO_SENTIMENT
 from coinbench.console import notice, plural, stderr
 from coinbench.coverage import coverage, shortfall
+from coinbench.data.dataset import Dataset
 from coinbench.evaluate import CellResult, task_count
-from coinbench.history import NO_SENTIMENT
 from coinbench.intervals import show_interval, show_time
 from coinbench.plan import Cell
+from coinbench.show.wording import feed_columns
+from coinbench.store.records import RunRecord
 from coinbench.suite import Suite
 from coinbench.task import Outcome
 
 _STYLES = {"failed": "red", "leaked": "red", "skipped": "yellow"}
 
 
-def announce(suite: Suite, cells: list[Cell], jobs: int) -> None:
+def announce(suite: Suite, cells: list[Cell], record: RunRecord, jobs: int) -> None:
     spec = suite.spec
     budget = f"{plural(spec.trials, 'trial')} and {plural(spec.seeds, 'seed')} each"
     notice(f"Running {suite.name}: {plural(len(cells), 'cell')}, {budget}, on {plural(jobs, 'worker')}.", "bold")
@@ -28,16 +31,27 @@ def announce(suite: Suite, cells: list[Cell], jobs: int) -> None:
             f"{dataset.name}: {dataset.prices.observed.sum():,} {kind} of {show_interval(dataset.prices.interval)} "
             f"from {show_time(times[0])}; testing on {show_time(times[training])} to {show_time(times[-1])}"
         )
-        for name in dataset.sentiment:
-            history = dataset.history(name)
-            trained, tested = coverage(history, 0, training), coverage(history, training, len(history))
-            if reason := shortfall(history, training):
-                notice(f"  {name} will be skipped: {reason}", "yellow")
-            else:
-                notice(f"  {name} covers {trained:.0%} of the training bars and {tested:.0%} of the test bars")
+        if not dataset.checked and (doubt := record.datasets[dataset.name].doubt):
+            notice(f"  Any win will be suspect: {doubt}", "yellow")
+        for name in dataset.feeds:
+            _announce_feed(dataset, name, training)
     for cell in cells:
         if cell.source is not None and cell.sentiment == NO_SENTIMENT:
             notice(f"{cell.entrant.label} on {cell.dataset.name} learns from {cell.source.name}")
+
+
+def _announce_feed(dataset: Dataset, name: str, training: int) -> None:
+    history, feed = dataset.history(name), dataset.feeds[name]
+    trained, tested = coverage(history, 0, training), coverage(history, training, len(history))
+    if reason := shortfall(history, training):
+        notice(f"  {name} will be skipped: {reason}", "yellow")
+        return
+    notice(f"  {name} covers {trained:.0%} of the training bars and {tested:.0%} of the test bars")
+    notice(f"    {feed_columns(list(feed.table), feed.left_out)}")
+    if feed.look_ahead:
+        notice(f"    Its cells will be leaked: it {feed.look_ahead}", "yellow")
+    elif feed.doubt and not dataset.checked:
+        notice(f"    Any win with it will be suspect: {feed.doubt}", "yellow")
 
 
 class RunProgress:

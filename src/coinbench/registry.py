@@ -19,7 +19,6 @@ from coinbench.errors import InputError
 from coinbench.forecaster import Forecaster
 from coinbench.scorer import Scorer
 
-BASELINE = "naive"
 BUILT_IN = "built in"
 GROUPS = ("coinbench.forecasters", "coinbench.scorers")
 _OWN_PACKAGES = ("coinbench", "coinbench_forecasters")

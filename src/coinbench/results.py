@@ -1,6 +1,5 @@
 """A stored run's leaderboard, predictions and trials."""
 
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -8,18 +7,17 @@ from pathlib import Path
 import pandas as pd
 
 from coinbench import settings
-from coinbench.atomic import write_whole
-from coinbench.code_digest import modules_digest
+from coinbench.caching import cache_table, cached_table
+from coinbench.cell_name import BASELINE
+from coinbench.code_digest import WHOLE_ENGINE, modules_digest
 from coinbench.console import notice
 from coinbench.digest import digest
-from coinbench.errors import InputError
 from coinbench.evaluate import CellResult
 from coinbench.judge import columns
 from coinbench.judge.outcomes import with_quantiles
 from coinbench.metrics import QUANTILE_COLUMNS
-from coinbench.registry import BASELINE
+from coinbench.store.boards import StoredBoard, current_boards
 from coinbench.store.folder import Store, StoredRun
-from coinbench.store.packing import DAMAGE
 
 PREDICTIONS = [
     *[*columns.CELL, "seed", "origin", "horizon", "forecast", "actual", "target", "origin_close", "status"],
@@ -41,32 +39,41 @@ class Results:
         return replace(self, against=against, loss=loss)
 
     @cached_property
+    def boards(self) -> list[StoredBoard]:
+        """The run's boards as the store has them now, with the rows of other runs."""
+        return list(current_boards(self.run))
+
+    @cached_property
     def version(self) -> str:
         """Changes whenever the leaderboard could."""
         record, store = self.run.record, self.run.store
-        files = [(cell.key, store.cell_path(cell.key).stat().st_mtime_ns) for cell in self.run.finished()]
-        code = modules_digest(["coinbench.judge.leaderboard"]) or record.id
-        return digest(files, record.cells, record.settings, record.datasets, self.against, self.loss, code)
+        rows = {
+            (row.cell, row.in_run, row.stale, row.checked, row.doubt): store.cell_path(row.cell.key)
+            for board in self.boards
+            for row in board.rows.values()
+        }
+        files = [(row, path.stat().st_mtime_ns) for row, path in rows.items()]
+        boards = [([row.cell.key for row in board.rows.values()], sorted(board.planned)) for board in self.boards]
+        code = modules_digest([__name__], WHOLE_ENGINE) or record.id
+        terms = record.settings, record.datasets, self.run.is_finished(), self.against, self.loss
+        return digest(files, boards, terms, code)
 
     @cached_property
     def leaderboard(self) -> pd.DataFrame:
         """One row for each cell and step of the horizon, best first within each board."""
-        cached = settings.cache_folder() / "leaderboards" / f"{self.version}.parquet"
-        with suppress(*DAMAGE):
-            return pd.read_parquet(cached)
-        # The libraries of statistics take seconds to import.
-        from coinbench.judge.leaderboard import build_leaderboard
+        if (leaderboard := cached_table(f"leaderboards/{self.version}")) is None:
+            # The libraries of statistics take seconds to import.
+            from coinbench.judge.leaderboard import build_leaderboard
 
-        leaderboard = build_leaderboard(self.run.record, self.run.results(), self.against, self.loss)
-        with suppress(InputError):
-            write_whole(cached, leaderboard.to_parquet(), "the cache")
+            leaderboard = build_leaderboard(self.run, self.boards, self.against, self.loss)
+            cache_table(f"leaderboards/{self.version}", leaderboard)
         return leaderboard
 
     @property
     def faults(self) -> pd.DataFrame:
-        """The leaderboard's rows that failed, or that leaked though the suite did not expect it."""
-        status = self.leaderboard["status"]
-        return self.leaderboard[(status == "failed") | ((status == "leaked") & ~self.leaderboard["leak_expected"])]
+        """This run's rows that failed, or that leaked though the suite did not expect it."""
+        rows = self.leaderboard[self.leaderboard["in_run"]]
+        return rows[(rows["status"] == "failed") | ((rows["status"] == "leaked") & ~rows["leak_expected"])]
 
     @property
     def overall(self) -> pd.DataFrame:
@@ -78,11 +85,11 @@ class Results:
         """The answers, in plain sentences."""
         from coinbench.show.findings import findings
 
-        return findings(self.leaderboard)
+        return findings(self.run, self.leaderboard)
 
     @cached_property
     def predictions(self) -> pd.DataFrame:
-        """Every scored forecast of the test period, with its quantiles."""
+        """Every forecast of the test period that this run scored, with its quantiles."""
         tables = [
             table.assign(**_identity(result), status=result.status)
             for result in self.run.results()
@@ -92,7 +99,7 @@ class Results:
 
     @cached_property
     def trials(self) -> pd.DataFrame:
-        """Every tuning trial."""
+        """Every tuning trial of this run."""
         return pd.DataFrame(_identity(result) | vars(trial) for result in self.run.results() for trial in result.trials)
 
     def report(self, output: settings.PathLike | None = None, figures: settings.PathLike | None = None) -> Path:
@@ -102,16 +109,21 @@ class Results:
         if output is not None or figures is not None or not kept.exists():
             from coinbench.show.report import write_report
 
-            write_report(self.run, self.leaderboard, Path(output or kept), None if figures is None else Path(figures))
+            write_report(
+                self.run,
+                self.boards,
+                self.leaderboard,
+                Path(output or kept),
+                None if figures is None else Path(figures),
+            )
         return Path(output or kept)
 
 
 def load(suite: settings.PathLike | None = None, *, store: settings.PathLike | None = None) -> Results:
     """The latest stored run, of the named suite or of any."""
     run = Store(settings.store_folder(store)).latest_run(None if suite is None else str(suite))
-    finished, planned = len(run.finished()), len(run.record.cells)
-    if finished < planned:
-        notice(f"This run of {run.record.suite} was stopped or is still going: {finished} of {planned} cells are done.")
+    for caveat in run.caveats():
+        notice(caveat, "yellow")
     return Results(run)
 
 

@@ -6,11 +6,11 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Protocol
 
+from coinbench.cell_name import BASELINE
 from coinbench.evaluate import CellResult, Evaluation, average_members, evaluate
 from coinbench.executor import Executor
 from coinbench.network import NetworkForecaster
 from coinbench.plan import Cell
-from coinbench.registry import BASELINE
 from coinbench.suite import SuiteSpec
 from coinbench.task import Outcome, Task
 

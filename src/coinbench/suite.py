@@ -11,11 +11,11 @@ import pandas as pd
 from pydantic import Field, PlainValidator
 
 from coinbench import registry, settings
+from coinbench.cell_name import BASELINE, NO_SENTIMENT
 from coinbench.config import Config, read_toml, validate
 from coinbench.data.spec import DatasetFile, Names, PositiveInterval, find_dataset
 from coinbench.errors import InputError, unknown
 from coinbench.forecaster import Forecaster
-from coinbench.history import NO_SENTIMENT
 from coinbench.intervals import Interval, length, parse_interval, parse_moment, show_interval
 from coinbench.parameters import checked_params
 
@@ -142,7 +142,7 @@ def find_suite(reference: str | None, overrides: Mapping[str, Any], own: Dataset
     # Other datasets than the suite's own need not have its sentiment.
     if listed_in and not own and (misspelt := {feed for _, feed in leaks} - feeds):
         raise InputError(f"{path}: expected_leaks: {unknown('sentiment source', min(misspelt), feeds)}")
-    return Suite(name, path, spec, datasets, entrants, list(dict.fromkeys([registry.BASELINE, *listed])), leaks)
+    return Suite(name, path, spec, datasets, entrants, list(dict.fromkeys([BASELINE, *listed])), leaks)
 
 
 def _expected_leak(row: str, entrants: Mapping[str, Entrant], suite_path: Path | None) -> tuple[str, str]:

@@ -26,6 +26,8 @@ class Task:
     basis: str = ""
     """A digest of the data and of the code."""
     audit_cuts: tuple[int, ...] = ()
+    audit_share: float = 0.0
+    """Its share of the cuts that a cell's forecasts choose."""
     pruning_thresholds: tuple[float, ...] = ()
     in_sample_origins: range = range(0)
     """Training origins to forecast from too, where no trial has measured the errors."""
@@ -35,13 +37,17 @@ class Task:
     def key(self) -> str:
         """Stands for all that determines the outcome."""
         terms = self.seed, self.origins, self.horizon, self.is_trial, self.in_sample_origins
-        return f"{self.basis}-{digest(sorted(self.params.items()), terms, self.audit_cuts, self.pruning_thresholds)}"
+        audit = self.audit_cuts, self.audit_share
+        return f"{self.basis}-{digest(sorted(self.params.items()), terms, audit, self.pruning_thresholds)}"
 
     @property
     def past(self) -> History:
-        """All that `fit` may see: the bars up to the first origin, and the other coin up to the same moment."""
+        """All that `fit` may see: the bars up to the first origin, and the other coin up to their last price."""
         past, source = self.data.head(self.origins[0] + 1), self.data.source
-        return past if source is None else replace(past, source=source.closed_by(past.close_time(-1)))
+        if source is None:
+            return past
+        last_price = past.close_time(np.flatnonzero(past.observed)[-1])
+        return replace(past, source=source.closed_by(last_price))
 
     @property
     def history(self) -> History:

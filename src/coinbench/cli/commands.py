@@ -33,6 +33,9 @@ def run(
     posts: Annotated[Path | None, typer.Option(help="Your own posts, to be scored: a file or a folder.")] = None,
     sentiment: Annotated[Path | None, typer.Option(help="Your own ready-made series.")] = None,
     scorer: Annotated[str | None, typer.Option(metavar="A,B", help="For --posts; default vader.")] = None,
+    checked: Annotated[
+        bool, typer.Option("--checked", help="You have verified the data's timing, so no win is suspect.")
+    ] = False,
     time_limit: Annotated[str | None, typer.Option(help="For one trial or fit, such as 30m; default 6h.")] = None,
     jobs: Jobs = None,
     scheduler: Annotated[str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask cluster.")] = None,
@@ -57,6 +60,7 @@ def run(
             posts=posts,
             sentiment=sentiment,
             scorer=scorer,
+            checked=checked,
             time_limit=time_limit,
             jobs=jobs,
             scheduler=scheduler,

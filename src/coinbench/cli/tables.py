@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from coinbench.results import Results
 
 WIDE_TERMINAL = 112
-ROW_STYLES = {"baseline": "bold", "better": "green", "worse": "red", "unranked": "dim"}
+ROW_STYLES = {"baseline": "bold", "better": "green", "worse": "red", "suspect": "yellow", "unranked": "dim"}
 
 stdout = Console(markup=False, emoji=False, highlight=False)
 

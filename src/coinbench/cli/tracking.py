@@ -60,8 +60,7 @@ def sync(store: Store = None) -> None:
     from coinbench.track import tracker
 
     with stored.writing():
-        # Newest first, so that a result that a later run replaced is not logged at all.
         runs = [run for run in stored.runs() if run.finished()]
-        if not all(map(tracker.sync, runs)):
+        if not all(map(tracker.sync, reversed(runs))):
             raise typer.Exit(1)
     notice(f"MLflow is in step with {plural(len(runs), 'stored run')}.")

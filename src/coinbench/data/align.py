@@ -6,6 +6,7 @@ import pandas as pd
 from coinbench.errors import InputError
 from coinbench.history import History
 from coinbench.intervals import DAY, Interval, length, show_interval, show_time
+from coinbench.read.resample import SLACK_SHARE
 from coinbench.sentiment.summarise import summarise
 
 MAX_BARS = 10_000_000
@@ -23,36 +24,64 @@ def fill_gaps(bars: pd.DataFrame, interval: Interval, name: str) -> History:
     return History(filled.ffill(), filled["close"].notna().rename("observed"), interval)
 
 
+def price_times(history: History, traded: pd.DatetimeIndex) -> pd.DatetimeIndex:
+    """For each bar, the moment up to which it may see sentiment: its close, or its last price if that is older.
+
+    `traded` has the close times of the file's own bars. A stock's day ends hours before the UTC day does.
+    """
+    closes = history.bars.index + history.interval
+    last = traded[(traded.searchsorted(closes, side="right") - 1).clip(0)]
+    is_older = history.observed.to_numpy() & (closes - last >= SLACK_SHARE * length(history.interval))
+    return closes.where(~is_older | (last <= history.bars.index), last)
+
+
 def join_series(
-    history: History, rows: pd.DataFrame, ends: pd.Series, delay: pd.Timedelta, max_age: pd.Timedelta | None
+    history: History,
+    cutoffs: pd.DatetimeIndex,
+    rows: pd.DataFrame,
+    ends: pd.Series,
+    delay: pd.Timedelta,
+    max_age: pd.Timedelta | None,
 ) -> pd.DataFrame:
-    """For each bar, the mean of the rows that became known during it, or else the last value if still fresh.
+    """For each bar, the mean of the rows that became known since the last cutoff, or else the last value if fresh.
 
     `ends` says, by stamp, when each row's period ends.
     """
     ends = ends[rows.index]
     known = pd.DatetimeIndex(ends + delay)
     expiry = known + ((2 * (ends - rows.index)).clip(lower=LEAST_MAX_AGE).to_numpy() if max_age is None else max_age)
-    opens, closes = history.bars.index, history.bars.index + history.interval
+    opens = history.bars.index
 
     joined = {}
     for column in rows:
         dated = pd.DataFrame({"value": rows[column].to_numpy(), "expiry": expiry}, known).dropna()
         dated = dated.sort_index(kind="stable")
-        latest = dated.groupby(level=0).last().reindex(closes, method="ffill")
+        latest = dated.groupby(level=0).last().reindex(cutoffs, method="ffill")
         recent = dated["value"][dated.index > opens[0]]
-        fresh = recent.groupby(closes.searchsorted(recent.index)).mean().reindex(range(len(closes)))
-        joined[column] = np.where(fresh.notna(), fresh, latest["value"].where(latest["expiry"] >= closes))
-    return pd.DataFrame(joined, opens)
+        fresh = recent.groupby(cutoffs.searchsorted(recent.index)).mean().reindex(range(len(cutoffs)))
+        joined[column] = np.where(fresh.notna(), fresh, latest["value"].where(latest["expiry"] >= cutoffs))
+    return _held_in_gaps(pd.DataFrame(joined, opens), history)
 
 
 def join_posts(
-    history: History, posts: pd.DataFrame, delay: pd.Timedelta, max_age: pd.Timedelta | None, most_liked: int | None
+    history: History,
+    cutoffs: pd.DatetimeIndex,
+    posts: pd.DataFrame,
+    delay: pd.Timedelta,
+    max_age: pd.Timedelta | None,
+    most_liked: int | None,
 ) -> pd.DataFrame:
     """For each bar, its posts summed up. A bar with none counts 0 posts and keeps the last scores while fresh."""
     opens, known = history.bars.index, pd.DatetimeIndex(posts["time"] + delay)
-    inside = (known >= opens[0]) & (known < history.close_time(-1))
-    own = summarise(posts[inside], opens[opens.searchsorted(known[inside], side="right") - 1], most_liked)
+    inside = (known >= opens[0]) & (known < cutoffs[-1])
+    own = summarise(posts[inside], opens[cutoffs.searchsorted(known[inside], side="right")], most_liked)
     max_age = max(LEAST_MAX_AGE, 2 * length(history.interval)) if max_age is None else max_age
     joined = own.astype(float).reindex(opens, method="ffill", tolerance=max_age)
-    return joined.assign(posts=joined["posts"].where(opens.isin(own.index) | joined["posts"].isna(), 0.0))
+    joined["posts"] = joined["posts"].where(opens.isin(own.index) | joined["posts"].isna(), 0.0)
+    return _held_in_gaps(joined, history)
+
+
+def _held_in_gaps(sentiment: pd.DataFrame, history: History) -> pd.DataFrame:
+    """A filled bar has an old price, so it keeps the sentiment of that price. Fresh news would foretell its return."""
+    last_observed = np.maximum.accumulate(np.where(history.observed, np.arange(len(history)), 0))
+    return sentiment.iloc[last_observed].set_axis(sentiment.index)

@@ -1,7 +1,7 @@
 """The format of a dataset file."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date
 from pathlib import Path
 from typing import Annotated, Any
@@ -18,10 +18,10 @@ from pydantic import (
 )
 
 from coinbench import registry, settings
+from coinbench.cell_name import NO_SENTIMENT
 from coinbench.config import Config, read_toml, validate
 from coinbench.data.locations import Location
 from coinbench.errors import unknown
-from coinbench.history import NO_SENTIMENT
 from coinbench.intervals import DAY, Interval, length, parse_interval, parse_moment
 from coinbench.read.options import ReadOptions
 from coinbench.read.posts import PostOptions
@@ -122,6 +122,8 @@ class DatasetSpec(PriceOptions):
     start: Annotated[pd.Timestamp, PlainValidator(parse_moment)] | None = None
     end: Annotated[pd.Timestamp, PlainValidator(_moment_after)] | None = None
     sentiment: dict[str, Annotated[SeriesSpec | PostsSpec, PlainValidator(_source)]] = {}
+    checked: bool = False
+    """Whether its owner has verified the timing of the prices and the feeds. It lifts `suspect`, never `leaked`."""
     description: str = ""
     source: str = ""
     terms: str = ""
@@ -157,6 +159,9 @@ class DatasetFile:
     @property
     def folder(self) -> Path:
         return self.path.parent if self.path else Path()
+
+    def as_checked(self) -> "DatasetFile":
+        return replace(self, spec=self.spec.model_copy(update={"checked": True}))
 
     @property
     def reference(self) -> str | None:

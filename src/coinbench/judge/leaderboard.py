@@ -1,88 +1,106 @@
 """Builds the leaderboard from the cells' stored forecasts."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import groupby
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from coinbench.cell_name import NAIVE, CellName
 from coinbench.errors import InputError, unknown
 from coinbench.evaluate import CellResult
-from coinbench.history import NO_SENTIMENT
 from coinbench.intervals import length, parse_interval
-from coinbench.judge import trading
-from coinbench.judge.board import NAIVE, Board, Name
-from coinbench.judge.columns import CELL, LEADERBOARD, LOSSES, TYPES
+from coinbench.judge import suspicion, trading
+from coinbench.judge.board import Board
+from coinbench.judge.columns import LEADERBOARD, LOSSES, TYPES
 from coinbench.judge.outcomes import Returns, returns_by_step
 from coinbench.metrics import score
+from coinbench.store.boards import StoredBoard
+from coinbench.store.folder import StoredRun
 from coinbench.store.records import RunRecord
 
-_STATUS_ORDER = {"ok": 0, "leaked": 1, "failed": 2, "skipped": 3}
+_STATUS_ORDER = {"ok": 0, "leaked": 1, "failed": 2, "stale": 3, "skipped": 4}
 
 
-def build_leaderboard(record: RunRecord, results: Iterable[CellResult], against: str, loss: str) -> pd.DataFrame:
-    """One row for each cell and step, best first within each board. Results come grouped by dataset."""
+def build_leaderboard(run: StoredRun, boards: Sequence[StoredBoard], against: str, loss: str) -> pd.DataFrame:
+    """One row for each cell and step, best first within each board. The boards come by dataset and then by step."""
     if loss not in LOSSES:
         raise InputError(unknown("loss", loss, LOSSES))
-    names = {
-        dataset: [(c.forecaster, c.sentiment) for c in record.cells if c.dataset == dataset]
-        for dataset in record.datasets
-    }
-    references = {dataset: _reference(against, own) for dataset, own in names.items()}
-    if not any(references.values()):
-        known = {":".join(name) for own in names.values() for name in own}
+    if not any(_reference(against, board.planned) for board in boards):
+        known = {str(name) for board in boards for name in board.planned}
         raise InputError(f"--against: {unknown('row', against, sorted(known))}")
-    boards = [
-        board
-        for dataset, own in groupby(results, lambda result: result.dataset)
-        for board in _dataset_boards(record, dataset, own, references[dataset], loss)
+    tables = [
+        table
+        for _, steps in groupby(boards, lambda board: board.dataset)
+        for table in _dataset_tables(run.record, list(steps), against, loss)
     ]
-    rows = pd.concat(boards, ignore_index=True)
-    expected = [(cell.dataset, cell.forecaster, cell.sentiment) for cell in record.cells if cell.leak_expected]
-    rows["leak_expected"] = pd.MultiIndex.from_frame(rows[CELL]).isin(expected)
+    rows = pd.concat(tables, ignore_index=True).assign(unfinished=not run.is_finished())
     return rows.reindex(columns=LEADERBOARD).astype(TYPES)
 
 
-def _reference(against: str, names: Sequence[Name]) -> Name | None:
+def _reference(against: str, names: Iterable[CellName]) -> CellName | None:
     """`NAME:SENTIMENT`, or `NAME` for its row without sentiment, or else for its only row."""
-    own = [name for name in names if name[0] == against]
-    matches = [name for name in names if ":".join(name) == against or name == (against, NO_SENTIMENT)]
+    own = [name for name in names if name.forecaster == against]
+    matches = [name for name in names if str(name) == against or name == CellName(against)]
     return next(iter(matches or (own if len(own) == 1 else [])), None)
 
 
-def _dataset_boards(
-    record: RunRecord, dataset: str, results: Iterable[CellResult], against: Name | None, loss: str
-) -> Iterable[pd.DataFrame]:
-    steps = range(1, record.settings["horizon"] + 1)
-    rows: dict[int, dict[Name, dict[str, Any]]] = {step: {} for step in steps}
-    returns: dict[Name, dict[int, Returns]] = {}
-    twins: dict[Name, Name] = {}
-    for result in results:
-        name = result.forecaster, result.sentiment
-        returns[name] = returns_by_step(result)
-        if result.twin:
-            twins[name] = result.twin, NO_SENTIMENT
-        for step, row in _own_rows(result, returns[name], steps).items():
-            rows[step][name] = row
+def _dataset_tables(record: RunRecord, boards: list[StoredBoard], against: str, loss: str) -> Iterator[pd.DataFrame]:
+    dataset, steps = boards[0].dataset, [board.step for board in boards]
+    returns: dict[str, dict[int, Returns]] = {}
+    figures: dict[str, dict[int, dict[str, Any]]] = {}
+    for key, row in {row.cell.key: row for board in boards for row in board.rows.values()}.items():
+        result = row.result()
+        returns[key] = {step: own for step, own in returns_by_step(result).items() if step in steps}
+        figures[key] = _own_rows(result, returns[key], steps)
+    naive = boards[0].rows.get(NAIVE)
+    moves = returns[naive.cell.key].get(1) if naive else None
 
-    shared = {"simulated": record.datasets[dataset].simulated, "loss": loss, "against": against and ":".join(against)}
-    for step, own in rows.items():
-        ranked = {
-            name: returns[name][step] for name, row in own.items() if row["status"] == "ok" and step in returns[name]
+    first_step: dict[CellName, dict[str, Any]] = {}
+    for board in (board for board in boards if board.rows):
+        step, reference = board.step, _reference(against, board.planned)
+        rows = {
+            name: figures[row.cell.key][step] | {"in_run": row.in_run, "leak_expected": row.cell.leak_expected}
+            for name, row in board.rows.items()
         }
-        for column, values in Board(step, ranked, twins).verdicts(against, loss).items():
-            for name, value in values.items():
-                own[name][column] = value
-        if moves := returns.get(NAIVE, {}).get(1):
-            for name, figures in _trading(record, dataset, ranked, moves).items():
-                own[name] |= figures
-        yield _ranked(pd.DataFrame(own.values()).assign(horizon=step, **shared), loss)
+        ranked = {
+            name: returns[row.cell.key][step]
+            for name, row in board.rows.items()
+            if rows[name]["status"] == "ok" and step in returns[row.cell.key]
+        }
+        judged = Board(step, ranked, _twins(board, rows), board.planned, moves)
+        for column, values in judged.verdicts(reference, loss).items():
+            for name in values.keys() & rows.keys():
+                rows[name][column] = values[name]
+        for name, trades in _trading(record, dataset, ranked, moves).items() if moves else ():
+            rows[name] |= trades
+        first_step = first_step or rows
+        for name in (name for name in ranked if not board.rows[name].checked):
+            rows[name] |= suspicion.marked(rows[name], first_step.get(name, rows[name]), board.rows[name].doubt)
+
+        table = pd.DataFrame(rows.values()).assign(
+            dataset=dataset,
+            horizon=step,
+            simulated=record.datasets[dataset].simulated,
+            loss=loss,
+            against=reference and str(reference),
+            comparisons=len(board.planned) - 1,
+            missing=len(board.planned) - len(board.rows),
+        )
+        yield _ranked(table, loss)
 
 
-def _own_rows(result: CellResult, returns: Mapping[int, Returns], steps: range) -> dict[int, dict[str, Any]]:
+def _twins(board: StoredBoard, rows: Mapping[CellName, dict[str, Any]]) -> dict[CellName, CellName]:
+    twins = {name: CellName(row["twin"]) for name, row in rows.items() if row["twin"]}
+    return {
+        name: twin for name, twin in twins.items() if twin in rows and board.rows[twin].is_twin_of(board.rows[name])
+    }
+
+
+def _own_rows(result: CellResult, returns: Mapping[int, Returns], steps: Sequence[int]) -> dict[int, dict[str, Any]]:
     """What can be said of a cell without looking at any other."""
-    identity = {key: getattr(result, key) for key in ("dataset", "forecaster", "sentiment", "status", "reason", "twin")}
+    identity = {key: getattr(result, key) for key in ("forecaster", "sentiment", "status", "reason", "twin")}
     test, validation = (None if (t := result.period(p)) is None else score(t) for p in ("test", "validation"))
     rows = {step: dict(identity) for step in steps}
     for step, own in returns.items():
@@ -96,7 +114,7 @@ def _own_rows(result: CellResult, returns: Mapping[int, Returns], steps: range) 
     return rows
 
 
-def _trading(record: RunRecord, dataset: str, cells: Mapping[Name, Returns], moves: Returns) -> dict[Name, Any]:
+def _trading(record: RunRecord, dataset: str, cells: Mapping[CellName, Returns], moves: Returns) -> dict[CellName, Any]:
     fee, bar = record.settings["fee"], length(parse_interval(record.datasets[dataset].interval))
     hold = trading.trade(np.ones((1, len(moves.actual)), dtype=bool), moves, fee, bar)
     return {

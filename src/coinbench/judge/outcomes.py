@@ -7,7 +7,7 @@ import pandas as pd
 
 from coinbench.evaluate import CellResult
 from coinbench.forecaster import QUANTILE_LEVELS
-from coinbench.metrics import QUANTILE_COLUMNS
+from coinbench.metrics import QUANTILE_COLUMNS, pinball_loss
 
 MIN_PAST_ERRORS = 20
 # A forecast this close to the last close is one of no change, up to rounding.
@@ -71,9 +71,8 @@ def _returns(rows: pd.DataFrame) -> Returns:
     actual, quantiles = logs[0, :, 0].copy(), logs[:, :, 2:]
     pinball, coverage = None, np.nan
     if np.isfinite(quantiles).all():
-        misses, levels = actual[:, None] - quantiles, np.array(QUANTILE_LEVELS)
-        pinball = np.maximum(levels * misses, (levels - 1) * misses).mean(axis=2)
-        coverage = float(np.mean((misses[..., 0] >= 0) & (misses[..., -1] <= 0)))
+        pinball = pinball_loss(quantiles, actual)
+        coverage = float(np.mean((quantiles[..., 0] <= actual) & (actual <= quantiles[..., -1])))
     return Returns(pd.DatetimeIndex(rows["origin"][: len(actual)]), actual, logs[:, :, 1].copy(), pinball, coverage)
 
 

@@ -65,12 +65,13 @@ def diebold_mariano(losses: np.ndarray, other: np.ndarray, step: int) -> Differe
     return Difference(mean, abs(mean / statistic) if statistic else math.nan, p_value, targets)
 
 
-def holm(p_values: np.ndarray) -> np.ndarray:
-    """Corrects for the number of tests. An undefined one stays so, and does not count."""
+def holm(p_values: np.ndarray, untested: int = 0) -> np.ndarray:
+    """Corrects for these tests, and for `untested` more as if they had found nothing. An undefined one stays so."""
     # Written out, since statsmodels' own runs the garbage collector, which takes longer than all the rest of a board.
     corrected = np.array(p_values, dtype=float)
     order = np.argsort(corrected)[: np.isfinite(corrected).sum()]
-    corrected[order] = np.minimum(np.maximum.accumulate(corrected[order] * np.arange(len(order), 0, -1)), 1)
+    factors = untested + np.arange(len(order), 0, -1)
+    corrected[order] = np.minimum(np.maximum.accumulate(corrected[order] * factors), 1)
     return corrected
 
 

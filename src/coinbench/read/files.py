@@ -2,6 +2,7 @@
 
 import bz2
 import gzip
+import hashlib
 import io
 import lzma
 import zipfile
@@ -85,3 +86,8 @@ def open_text(path: Path) -> Iterator[IO[str]]:
     except UnicodeDecodeError as error:
         cause = f"not UTF-8 text (it holds the byte {error.object[error.start]:#04x})"
         raise InputError(f'{path}: {cause}; if it is a table and not a binary file, save it as "CSV UTF-8"') from None
+
+
+def file_digest(path: Path) -> bytes:
+    with open_bytes(path, unpack=False) as stream:
+        return hashlib.file_digest(stream, "sha256").digest()  # type: ignore[call-overload, no-any-return]

@@ -41,6 +41,8 @@ class Prices:
     """The observed bars, oldest first, stamped at their open in UTC."""
     interval: Interval
     log: ReadLog
+    as_read: pd.DataFrame
+    """The same span of the file's own bars, before any resampling, stamped at their close."""
 
 
 def read_prices(
@@ -72,7 +74,10 @@ def read_prices(
     if bars.empty:
         covered = "; ".join(filter(None, [f"the file covers {whole_span}", log.dropped_summary()]))
         raise InputError(f"{name}: no whole bar lies between start and end; {covered}")
-    return Prices(bars, interval, log)
+    if length(interval) == length(own_interval):
+        return Prices(bars, interval, log, bars.set_axis(bars.index + interval))
+    fine = _between(rows, bars.index[0], bars.index[-1] + interval).drop(columns=PLACE)
+    return Prices(bars, interval, log, fine.set_axis(fine.index + own_interval))
 
 
 def _refuse_misfit(name: str, rows: pd.DataFrame, own_interval: Interval, wanted: Interval) -> None:

@@ -4,21 +4,18 @@ import hashlib
 from collections import Counter, deque
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import Future
-from contextlib import suppress
 from dataclasses import dataclass
 from itertools import chain, islice
 
 import pandas as pd
-import pyarrow as pa
 from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 
-from coinbench import settings
-from coinbench.atomic import write_whole
-from coinbench.code_digest import code_digest
+from coinbench.caching import cache_table, cached_table
+from coinbench.code_digest import code_digest, modules_digest
 from coinbench.console import notice, plural, stderr
 from coinbench.errors import InputError
 from coinbench.parameters import checked_params
-from coinbench.read.files import open_bytes
+from coinbench.read.files import file_digest
 from coinbench.read.posts import PostOptions, read_posts
 from coinbench.read.sources import Source
 from coinbench.read.stamped import ReadLog
@@ -45,9 +42,7 @@ class ScoredPosts:
 
 def score_posts(sources: Sequence[Source], options: PostOptions, scorer: Scorer, name: str, jobs: int) -> ScoredPosts:
     key = _cache_key(sources, options, scorer)
-    path = settings.cache_folder() / "scores" / f"{key}.parquet"
-    with suppress(OSError, KeyError, pa.ArrowException):
-        posts = pd.read_parquet(path)
+    if key is not None and (posts := cached_table(f"scores/{key}")) is not None:
         stored, posts.attrs = posts.attrs, {}
         return ScoredPosts(posts, ReadLog(stored["rows"], Counter(stored["dropped"]), stored["assumed_utc"]))
 
@@ -63,12 +58,12 @@ def score_posts(sources: Sequence[Source], options: PostOptions, scorer: Scorer,
     if key is not None:
         cached = posts.copy(deep=False)
         cached.attrs = vars(log)
-        write_whole(path, cached.to_parquet(), "the cache")
+        cache_table(f"scores/{key}", cached)
     return ScoredPosts(posts, log)
 
 
 def _cache_key(sources: Sequence[Source], options: PostOptions, scorer: Scorer) -> str | None:
-    code = code_digest(type(scorer)), code_digest(ScoredPosts)
+    code = code_digest(type(scorer)), modules_digest([__name__], ("coinbench.sentiment", "coinbench.read"))
     if None in code:
         return None
     params = {name: getattr(scorer, name) for name in checked_params(type(scorer), {})}
@@ -79,8 +74,7 @@ def _cache_key(sources: Sequence[Source], options: PostOptions, scorer: Scorer) 
             digest.update(repr(list(source.columns)).encode())
             digest.update(pd.util.hash_pandas_object(source.astype("str")).to_numpy().tobytes())
         else:
-            with open_bytes(source, unpack=False) as stream:
-                digest.update(hashlib.file_digest(stream, "sha256").digest())  # type: ignore[call-overload]
+            digest.update(file_digest(source))
     return digest.hexdigest()[:32]
 
 

@@ -14,13 +14,15 @@ from matplotlib.figure import Figure
 from matplotlib.rcsetup import cycler
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
+from coinbench.cell_name import BASELINE
 from coinbench.evaluate import CellResult
+from coinbench.judge.columns import is_suspect
 from coinbench.judge.outcomes import with_quantiles
-from coinbench.registry import BASELINE
 from coinbench.show.wording import cell_name
 
 INK, GREY, BLUE, GREEN, RED = "#1f2933", "#8894a2", "#0072b2", "#009e73", "#d55e00"
-VERDICT_COLOURS = {"better": GREEN, "helps": GREEN, "worse": RED, "hurts": RED}
+AMBER = "#e69f00"
+VERDICT_COLOURS = {"better": GREEN, "helps": GREEN, "worse": RED, "hurts": RED, "suspect": AMBER}
 MAX_ROWS, MAX_LINES, RECENT_TARGETS, WIDTH = 40, 6, 120, 8.0
 STYLE: dict[Any, Any] = {
     "font.size": 9,
@@ -29,7 +31,7 @@ STYLE: dict[Any, Any] = {
     "axes.edgecolor": GREY,
     "axes.grid": True,
     "axes.axisbelow": True,
-    "axes.prop_cycle": cycler(color=[BLUE, "#e69f00", GREEN, "#cc79a7", "#56b4e9", RED]),
+    "axes.prop_cycle": cycler(color=[BLUE, AMBER, GREEN, "#cc79a7", "#56b4e9", RED]),
     "grid.color": "#e8ebee",
     "legend.frameon": False,
     "lines.linewidth": 1.1,
@@ -72,21 +74,21 @@ def board_plots(
 ) -> Iterator[Plot]:
     """A board's figures, from its rows of the leaderboard. Long series are thinned to `max_points`."""
     ranked = rows.dropna(subset=["rank", "skill"])
-    ranked = ranked.assign(cell=list(map(cell_name, ranked["forecaster"], ranked["sentiment"])))
+    names = zip(map(cell_name, ranked["forecaster"], ranked["sentiment"]), is_suspect(ranked), strict=True)
+    ranked = ranked.assign(cell=[f"{name} (suspect)" if suspect else name for name, suspect in names])
     rivals = ranked[ranked["forecaster"] != BASELINE]
     if rivals.empty:
         return
     step = int(rows["horizon"].iloc[0])
     if (gains := ranked.dropna(subset="gain")).size:
         measure = "Skill" if (gains["gain"] - gains["skill"]).abs().max() < 1e-9 else "Gain"
-        caption = (
-            "With 95% intervals; green is better and red is worse. Only the verdicts allow for the number of cells."
-        )
+        caption = "With 95% intervals (green: better; red: worse; amber: suspect)."
+        caption += " Only the verdicts allow for the number of cells."
         yield _interval_plot(
             "skill", f"{measure} against {rows['against'].iloc[0].removesuffix(':none')}", caption, gains, ""
         )
     if (pairs := ranked.dropna(subset="sentiment_gain")).size:
-        caption = "Each cell's gain over its twin without sentiment, with 95% intervals (green: helps; red: hurts)."
+        caption = "Each cell's gain over its twin, with 95% intervals (green: helps; red: hurts; amber: suspect)."
         yield _interval_plot(
             "sentiment", "What sentiment adds", caption, pairs.sort_values("sentiment_gain")[::-1], "sentiment_"
         )

@@ -4,14 +4,15 @@ from collections.abc import Iterator
 
 import pandas as pd
 
+from coinbench.cell_name import BASELINE, NO_SENTIMENT
 from coinbench.console import plural
-from coinbench.history import NO_SENTIMENT
-from coinbench.registry import BASELINE
+from coinbench.judge.columns import SUSPECT, is_suspect
 from coinbench.show.wording import cell_name, listed, percent
+from coinbench.store.folder import StoredRun
 
 
-def findings(leaderboard: pd.DataFrame) -> list[str]:
-    sentences = []
+def findings(run: StoredRun, leaderboard: pd.DataFrame) -> list[str]:
+    sentences = list(run.caveats())
     for dataset, rows in leaderboard.groupby("dataset", sort=False):
         several, next_bar = rows["horizon"].max() > 1, rows[rows["horizon"] == 1]
         place = str(dataset)
@@ -20,8 +21,12 @@ def findings(leaderboard: pd.DataFrame) -> list[str]:
             sentences.append(_later_steps(rows[rows["horizon"] > 1], place))
         for feed, own in rows[rows["sentiment"] != NO_SENTIMENT].groupby("sentiment"):
             sentences.append(_feed(own, feed, place))
+        for reason, own in rows[is_suspect(rows)].groupby("reason", sort=False):
+            sentences.append(f"On {place}, the gain of {_names(own)} is suspect: {reason}.")
         if faults := _faults(next_bar):
             sentences.append(f"On {place}, {faults}.")
+        if (missing := rows["missing"].max()) and run.is_finished():
+            sentences.append(f"On {place}, an unfinished run left {plural(missing, 'row')} without a result.")
     return sentences
 
 
@@ -35,6 +40,8 @@ def cell_verdict(row: pd.Series) -> str:
         return f"{BASELINE} repeats the last close. It is the forecast that every other is tested against."
     if pd.isna(row.verdict):
         return f"{tested}, {name} could not be tested against {BASELINE}."
+    if row.verdict == SUSPECT:
+        return f"{tested}, the gain of {name} is suspect: {row.reason}."
     outcome = {"better": "beat", "worse": "was worse than", "tie": "was not shown to beat"}[row.verdict]
     evidence = f"skill {percent(row.skill)}, 95% interval {percent(row.skill_low)} to {percent(row.skill_high)}"
     return f"{tested}, {name} {outcome} {BASELINE} (verdict: {row.verdict}; {evidence})."
@@ -57,6 +64,9 @@ def _forecasters(rows: pd.DataFrame, place: str) -> Iterator[str]:
         return
     reference, measure = _reference(rows), "RMSE" if rows["loss"].iloc[0] == "squared" else "pinball loss"
     better, worse = (tested[tested["verdict"] == verdict] for verdict in ("better", "worse"))
+    if better.empty and (tested["verdict"] == SUSPECT).any():
+        yield f"On {place}, no gain over {reference} can be trusted."
+        return
     best = (tested if better.empty else better).iloc[0]
     interval = f"95% interval {percent(best.gain_low)} to {percent(best.gain_high)}"
     gain = f"{cell_name(best.forecaster, best.sentiment)}, has a gain of {percent(best.gain)} in {measure} ({interval})"
@@ -65,7 +75,7 @@ def _forecasters(rows: pd.DataFrame, place: str) -> Iterator[str]:
         if best.verdict == "tie" and pd.isna(best.detectable_gain):
             yield f"The best, {cell_name(best.forecaster, best.sentiment)}, has the very same errors."
         elif best.verdict == "tie":
-            allowed = f", allowing for {len(tested)} comparisons" * (len(tested) > 1)
+            allowed = f", allowing for {best.comparisons:,} comparisons" if best.comparisons > 1 else ""
             yield f"The best, {gain}. That is a tie{allowed}:"
             yield f"the test could have missed a gain of {best.detectable_gain:.1%}."
     else:
@@ -90,6 +100,8 @@ def _later_steps(rows: pd.DataFrame, place: str) -> str:
     better = rows[rows["verdict"] == "better"]
     if rows["verdict"].isna().all():
         return f"Further ahead on {place}, there are too few targets for a verdict."
+    if better.empty and (rows["verdict"] == SUSPECT).any():
+        return f"Further ahead on {place}, no gain over {_reference(rows)} can be trusted."
     if better.empty:
         return f"Further ahead on {place}, no forecaster beats {_reference(rows)}."
     steps = listed([str(step) for step in better["horizon"].unique()])
@@ -100,13 +112,15 @@ def _feed(rows: pd.DataFrame, feed: str, place: str) -> str:
     """A feed has value only where it helps a forecaster that also beats the naive forecast."""
     tested = rows.dropna(subset="sentiment_verdict")
     if tested.empty:
-        reasons = rows.loc[rows["status"].isin(["skipped", "leaked"]), "reason"]
+        reasons = rows.loc[rows["status"].isin(["skipped", "leaked", "stale"]), "reason"]
         cause = reasons.iloc[0] if len(reasons) == len(rows) else "no pair of cells with and without it could be tested"
         return f"There is no verdict on {feed} for {place}: {cause}."
     helped, hurt = (tested[tested["sentiment_verdict"] == verdict] for verdict in ("helps", "hurts"))
     total, harm = plural(tested["forecaster"].nunique(), "forecaster"), ""
     if len(hurt):
         harm = f" It hurts {listed(list(hurt['forecaster'].unique()))}."
+    if is_suspect(tested).any() and (helped.empty or (tested["verdict"] == SUSPECT).any()):
+        return f"Whether {feed} helps on {place} cannot be said while a gain with it is suspect.{harm}"
     if helped.empty:
         missed = tested.loc[tested["horizon"] == tested["horizon"].min(), "sentiment_detectable_gain"].median()
         caution = "" if pd.isna(missed) else f" A typical test could have missed a gain of {missed:.1%}."
@@ -127,6 +141,7 @@ def _faults(rows: pd.DataFrame) -> str:
         "saw the future, and cannot be ranked": rows[leaked & ~rows["leak_expected"]],
         "saw the future, as the suite expects, and cannot be ranked": rows[leaked & rows["leak_expected"]],
         "failed": rows[rows["status"] == "failed"],
+        "went stale, and cannot be ranked": rows[rows["status"] == "stale"],
     }
     return "; ".join(f"{_names(own)} {outcome}" for outcome, own in outcomes.items() if len(own))
 

@@ -6,9 +6,9 @@ from typing import Any
 
 import pandas as pd
 
+from coinbench.cell_name import BASELINE
 from coinbench.console import plural
-from coinbench.judge.columns import overall
-from coinbench.registry import BASELINE
+from coinbench.judge.columns import SUSPECT, is_suspect, overall
 from coinbench.show.wording import board_title, cell_name, interval, p_value, percent, price_format, shown, test_period
 from coinbench.store.records import RunRecord
 
@@ -23,13 +23,13 @@ class TextTable:
     caption: str
     cells: pd.DataFrame
     kinds: list[str]
-    """For each row: baseline, better, worse, unranked or plain."""
+    """For each row: baseline, better, worse, suspect, unranked or plain."""
     notes: list[str]
 
 
 def text_tables(record: RunRecord, leaderboard: pd.DataFrame, table: str) -> Iterator[TextTable]:
     if table == "overall":
-        yield from _overall(leaderboard)
+        yield from _overall(record, leaderboard)
         return
     for (dataset, step), rows in leaderboard.groupby(["dataset", "horizon"], sort=False):
         yield board_table(record, dataset, step, rows, table)
@@ -37,15 +37,15 @@ def text_tables(record: RunRecord, leaderboard: pd.DataFrame, table: str) -> Ite
 
 def board_table(record: RunRecord, dataset: str, step: int, rows: pd.DataFrame, table: str) -> TextTable:
     caption = f"{plural(rows['targets'].fillna(0).max(), 'target')} in the test period {test_period(record, dataset)}"
-    notes = [
-        f"{own['status'].iloc[0]} ({', '.join(own['forecaster'] + ':' + own['sentiment'])}): {reason}"
-        for reason, own in rows.groupby("reason", sort=False)
-    ]
+    notes = _notes(rows if table == "verdicts" else rows[is_suspect(rows)])
+    if missing := rows["missing"].iloc[0]:
+        notes.append(f"unfinished: the verdicts allow for {plural(missing, 'planned row')} without a result")
+    caption, is_mixed = caption + _caveat(record, rows), not rows["in_run"].all()
     if table != "verdicts":
-        rows, notes = rows[rows["status"] == "ok"], []
+        rows = rows[rows["status"] == "ok"]
     if table == "trading" and len(rows):
         hold = {f"trade_{figure}": rows[f"hold_{figure}"] for figure in ("return", "sharpe", "drawdown", "turnover")}
-        holding = rows.assign(**hold, forecaster="buy and hold", sentiment="", rank=pd.NA, direction=None)
+        holding = rows.assign(**hold, forecaster="buy and hold", sentiment="", rank=pd.NA, direction=None, in_run=False)
         rows = pd.concat([holding.assign(direction_p_value=float("nan"), verdict=None)[:1], rows])
         caption += f"; a fee of {record.settings['fee']:.2%} a trade"
     columns: Columns = {
@@ -54,7 +54,24 @@ def board_table(record: RunRecord, dataset: str, step: int, rows: pd.DataFrame, 
         "sentiment": lambda row: row.sentiment,
         **{"verdicts": _verdicts, "errors": _errors, "trading": _trading}[table](rows),
     }
-    return TextTable(board_title(record, dataset, step), caption, _cells(rows, columns), _kinds(rows), notes)
+    cells = _cells(rows, columns)
+    if is_mixed:
+        cells["#"] = [f">{rank}" if own else rank for rank, own in zip(cells["#"], rows["in_run"], strict=True)]
+        notes.append(">: of this run. The other rows are the latest from other runs on this board.")
+    return TextTable(board_title(record, dataset, step), caption, cells, _kinds(rows), notes)
+
+
+def _notes(rows: pd.DataFrame) -> list[str]:
+    kinds = rows["status"].where(~is_suspect(rows), SUSPECT)
+    return [
+        f"{kind} ({', '.join(own['forecaster'] + ':' + own['sentiment'])}): {reason}"
+        for (kind, reason), own in rows.groupby([kinds, "reason"], sort=False)
+    ]
+
+
+def _caveat(record: RunRecord, rows: pd.DataFrame) -> str:
+    caveats = {"is unfinished": rows["unfinished"].any(), "predates the present audit": record.predates_audit}
+    return "".join(f"; this run {caveat}" for caveat, holds in caveats.items() if holds)
 
 
 def legend(leaderboard: pd.DataFrame, table: str) -> str:
@@ -121,21 +138,23 @@ def _trading(_rows: pd.DataFrame) -> Columns:
     }
 
 
-def _overall(leaderboard: pd.DataFrame) -> Iterator[TextTable]:
+def _overall(record: RunRecord, leaderboard: pd.DataFrame) -> Iterator[TextTable]:
+    counts = ["wins", "better", "worse", *([SUSPECT] if is_suspect(leaderboard).any() else [])]
+    caption = ", ".join(leaderboard["dataset"].unique()) + _caveat(record, leaderboard)
     columns: Columns = {
         "forecaster": lambda row: row.forecaster,
         "sentiment": lambda row: row.sentiment,
         "sets": lambda row: str(row.datasets),
         "mean skill": lambda row: percent(row.mean_skill),
         "mean rank": lambda row: f"{row.mean_rank:.1f}",
-        **{name: lambda row, name=name: str(getattr(row, name)) for name in ("wins", "better", "worse")},
+        **{name: lambda row, name=name: str(getattr(row, name)) for name in counts},
     }
     for step, rows in overall(leaderboard).groupby("horizon"):
         title = (
             f"Across datasets{' (with simulated data)' * bool(rows['simulated'].any())}, {plural(step, 'bar')} ahead"
         )
         kinds = ["baseline" if name == BASELINE else "plain" for name in rows["forecaster"]]
-        yield TextTable(title, ", ".join(leaderboard["dataset"].unique()), _cells(rows, columns), kinds, [])
+        yield TextTable(title, caption, _cells(rows, columns), kinds, [])
 
 
 def _cells(rows: pd.DataFrame, columns: Columns) -> pd.DataFrame:
@@ -149,6 +168,6 @@ def _kinds(rows: pd.DataFrame) -> list[str]:
             return "unranked"
         if f"{row.forecaster}:{row.sentiment}" == row.against or not row.sentiment:
             return "baseline"
-        return str(row.verdict) if row.verdict in ("better", "worse") else "plain"
+        return str(row.verdict) if row.verdict in ("better", "worse", SUSPECT) else "plain"
 
     return list(map(kind, rows.itertuples()))

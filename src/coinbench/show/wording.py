@@ -6,8 +6,8 @@ from typing import Any
 
 import pandas as pd
 
+from coinbench.cell_name import NO_SENTIMENT
 from coinbench.console import plural
-from coinbench.history import NO_SENTIMENT
 from coinbench.intervals import show_time
 from coinbench.store.records import RunRecord
 
@@ -47,6 +47,11 @@ def listed(names: Sequence[str]) -> str:
     if len(names) > MAX_NAMES:
         names = [*names[: MAX_NAMES - 1], f"{len(names) - MAX_NAMES + 1} more"]
     return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
+
+
+def feed_columns(columns: Sequence[str], left_out: Sequence[str]) -> str:
+    copies = f"; left out as copies of the prices: {', '.join(left_out)}" if left_out else ""
+    return f"columns: {', '.join(columns)}{copies}"
 
 
 def board_title(record: RunRecord, dataset: str, step: int) -> str:

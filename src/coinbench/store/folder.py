@@ -4,7 +4,7 @@ import json
 import secrets
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -16,7 +16,7 @@ from coinbench.console import notice
 from coinbench.errors import InputError
 from coinbench.evaluate import CellResult
 from coinbench.store import packing
-from coinbench.store.records import CellRecord, DatasetRecord, RunRecord
+from coinbench.store.records import CellRecord, RunRecord, read_record
 from coinbench.task import Outcome
 
 FORMAT = 1
@@ -74,10 +74,10 @@ class Store:
         self.write(self.cell_path(key), packing.pack_result(result))
 
     def reusable_result(self, key: str) -> CellResult | None:
-        """A damaged or failed one is computed again."""
+        """One that is damaged, or that failed in whole or in part, is computed again."""
         with suppress(*packing.DAMAGE):
             result = packing.unpack_result(self.cell_path(key))
-            return None if result.status == "failed" else result
+            return None if result.status == "failed" or result.lost_trials else result
         return None
 
     def is_readable(self, key: str) -> bool:
@@ -109,9 +109,7 @@ class Store:
         """Newest first. A damaged record is passed over, with a notice."""
         for path in sorted((self.root / "results" / "runs").glob(pattern), reverse=True):
             try:
-                fields = json.loads(path.with_suffix(".json").read_bytes())
-                fields["datasets"] = {name: DatasetRecord(**dataset) for name, dataset in fields["datasets"].items()}
-                record = RunRecord(**fields | {"cells": [CellRecord(**cell) for cell in fields["cells"]]})
+                record = read_record(json.loads(path.with_suffix(".json").read_bytes()))
             except FileNotFoundError:
                 continue
             except packing.DAMAGE:
@@ -168,10 +166,21 @@ class StoredRun:
     def finished(self) -> list[CellRecord]:
         return [cell for cell in self.record.cells if self.store.cell_path(cell.key).exists()]
 
+    def is_finished(self) -> bool:
+        return len(self.finished()) == len(self.record.cells)
+
+    def caveats(self) -> Iterator[str]:
+        """What a reader must know before any of its results."""
+        if not self.is_finished():
+            done = f"{len(self.finished()):,} of {len(self.record.cells):,} cells are done"
+            yield f"This run of {self.record.suite} is unfinished: {done}. Its verdicts allow for the rest."
+        if self.record.predates_audit:
+            yield "This run predates the present audit, and is shown as it was. Run it again before you quote a win."
+
     def result(self, cell: CellRecord) -> CellResult:
         path = self.store.cell_path(cell.key)
         try:
-            return packing.unpack_result(path)
+            return replace(packing.unpack_result(path), dataset=cell.dataset)
         except packing.DAMAGE:
             raise InputError(f"{path}: this stored result is damaged; `{self.record.command}` repairs it") from None
 

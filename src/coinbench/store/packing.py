@@ -3,7 +3,7 @@
 import json
 from dataclasses import asdict, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -11,12 +11,20 @@ import pyarrow as pa
 from pyarrow import parquet
 
 from coinbench.audit import Leak
+from coinbench.digest import digest
 from coinbench.evaluate import CellResult
 from coinbench.task import Outcome
 from coinbench.tuning import Trial
 
-METADATA_KEY = b"coinbench"
-DAMAGE = (OSError, ValueError, KeyError, TypeError, pa.ArrowException)
+METADATA_KEY, CHECKSUM_KEY = b"coinbench", b"coinbench.checksum"
+DAMAGE = (OSError, ValueError, KeyError, TypeError, AttributeError, pa.ArrowException)
+
+Record = TypeVar("Record")
+
+
+def from_fields(kind: type[Record], fields: dict[str, Any]) -> Record:
+    """A dataclass from what was stored of it. A field that a later version has added is passed over."""
+    return kind(**{name: value for name, value in fields.items() if name in kind.__annotations__})
 
 
 def pack_result(result: CellResult) -> bytes:
@@ -27,8 +35,8 @@ def pack_result(result: CellResult) -> bytes:
 def unpack_result(path: Path) -> CellResult:
     table, fields = _unpack(path)
     forecasts = table.to_pandas() if table.num_columns else None
-    fields |= {"forecasts": forecasts, "trials": [Trial(**trial) for trial in fields["trials"]]}
-    return CellResult(**fields)
+    fields |= {"forecasts": forecasts, "trials": [from_fields(Trial, trial) for trial in fields["trials"]]}
+    return from_fields(CellResult, fields)
 
 
 def pack_outcome(outcome: Outcome) -> bytes:
@@ -53,11 +61,20 @@ def unpack_outcome(path: Path) -> Outcome:
 
 def _pack(table: pa.Table, fields: dict[str, Any]) -> bytes:
     sink = pa.BufferOutputStream()
-    table = table.replace_schema_metadata({METADATA_KEY: json.dumps(fields, default=str)})
+    text = json.dumps(fields, default=str).encode()
+    table = table.replace_schema_metadata({METADATA_KEY: text, CHECKSUM_KEY: _checksum(table, text)})
     parquet.write_table(table, sink, compression="zstd", use_dictionary=False, write_page_checksum=True)
     return bytes(sink.getvalue())
 
 
 def _unpack(path: Path) -> tuple[pa.Table, dict[str, Any]]:
     table = parquet.ParquetFile(pa.BufferReader(path.read_bytes()), page_checksum_verification=True).read()
-    return table, json.loads(table.schema.metadata[METADATA_KEY])
+    metadata = table.schema.metadata
+    if CHECKSUM_KEY in metadata and metadata[CHECKSUM_KEY] != _checksum(table, metadata[METADATA_KEY]):
+        raise ValueError("the checksum is wrong")
+    return table, json.loads(metadata[METADATA_KEY])
+
+
+def _checksum(table: pa.Table, fields: bytes) -> bytes:
+    """Parquet checks the values itself, but not what describes them."""
+    return digest(fields, table.column_names, table.num_rows).encode()

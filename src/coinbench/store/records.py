@@ -1,17 +1,26 @@
 """The record of a run: what was asked for, written before any training."""
 
-import secrets
 from collections.abc import Mapping
-from dataclasses import dataclass
-from datetime import UTC, datetime
+from dataclasses import dataclass, field
 from typing import Any
 
-from coinbench import provenance
-from coinbench.data.spec import DatasetFile
+from coinbench.cell_name import CellName
 from coinbench.digest import digest
-from coinbench.intervals import show_interval
-from coinbench.plan import Cell
-from coinbench.suite import Suite, SuiteSpec
+from coinbench.store.packing import from_fields
+
+# Raised whenever results that passed the earlier audits can no longer be trusted.
+AUDIT_VERSION = 2
+
+
+@dataclass(frozen=True)
+class FeedRecord:
+    columns: list[str]
+    left_out: list[str]
+    """The columns that copy the prices."""
+    doubt: str | None
+    """Why a win with it is `suspect`."""
+    files: str | None
+    """A digest of its settings and files."""
 
 
 @dataclass(frozen=True)
@@ -25,6 +34,14 @@ class DatasetRecord:
     """Each source's fingerprint."""
     keys: Mapping[str, Any] | None
     """For a dataset that was given by flags, its keys."""
+    reference: str | None = None
+    """For any other, its name in the catalog or the path of its file."""
+    checked: bool = False
+    doubt: str | None = None
+    """Why any win on these prices is `suspect`."""
+    feeds: dict[str, FeedRecord] = field(default_factory=dict)
+    lost_feeds: list[str] = field(default_factory=list)
+    """Other feeds of the board's earlier runs, whose files had changed or gone by this one."""
 
 
 @dataclass(frozen=True)
@@ -35,6 +52,11 @@ class CellRecord:
     key: str
     """A digest of all that determines the cell's result, and the name of its files."""
     leak_expected: bool = False
+    twin_key: str | None = None
+
+    @property
+    def name(self) -> CellName:
+        return CellName(self.forecaster, self.sentiment)
 
 
 @dataclass(frozen=True)
@@ -48,6 +70,11 @@ class RunRecord:
     cells: list[CellRecord]
     code_version: str
     libraries: dict[str, str]
+    audit_version: int = 1
+
+    @property
+    def predates_audit(self) -> bool:
+        return self.audit_version < AUDIT_VERSION
 
     def board(self, dataset: str) -> str:
         """A digest of the terms that a dataset's cells share. Each step of the horizon is ranked apart within it."""
@@ -55,37 +82,11 @@ class RunRecord:
         return digest(shared.fingerprint, shared.first_target, self.settings["refit_every"])[:16]
 
 
-def record_run(suite: Suite, cells: list[Cell], command: str) -> RunRecord:
-    spec, some_cell = suite.spec, {cell.dataset.name: cell for cell in cells}
-    return RunRecord(
-        id=f"{datetime.now(UTC):%Y%m%d-%H%M%S-%f}-{secrets.token_hex(2)}",
-        suite=suite.name,
-        suite_path=str(suite.path.resolve()) if suite.path else None,
-        command=command,
-        settings={
-            "test": spec.test if isinstance(spec.test, float) else spec.test.isoformat(),
-            **{name: getattr(spec, name) for name in ("horizon", "refit_every", "trials", "seeds", "fee")},
-        },
-        datasets={file.name: _dataset_record(some_cell[file.name], file) for file in suite.datasets},
-        cells=[CellRecord(*cell.key, cell_key(cell, spec), suite.expects_leak(*cell.key[1:])) for cell in cells],
-        code_version=provenance.code_version(),
-        libraries=provenance.library_versions(),
-    )
+def read_record(fields: dict[str, Any]) -> RunRecord:
+    def dataset(own: dict[str, Any]) -> DatasetRecord:
+        feeds = {name: from_fields(FeedRecord, feed) for name, feed in own.get("feeds", {}).items()}
+        return from_fields(DatasetRecord, own | {"feeds": feeds})
 
-
-def cell_key(cell: Cell, spec: SuiteSpec) -> str:
-    terms = cell.split, spec.horizon, spec.refit_every, spec.trials, spec.seeds
-    members = [cell_key(member, spec) for member in cell.members]
-    return digest(
-        cell.key, cell.basis, sorted(cell.entrant.fixed.items()), terms, members, cell.skipped, cell.look_ahead
-    )
-
-
-def _dataset_record(cell: Cell, file: DatasetFile) -> DatasetRecord:
-    prices = cell.dataset.prices
-    targets = prices.bars.index[cell.split.training :][prices.observed.iloc[cell.split.training :]]
-    first, last = targets[0].isoformat(), targets[-1].isoformat()
-    feeds = {name: cell.dataset.history(name).fingerprint for name in cell.dataset.sentiment}
-    return DatasetRecord(
-        prices.fingerprint, show_interval(prices.interval), first, last, cell.dataset.simulated, feeds, file.keys
-    )
+    datasets = {name: dataset(own) for name, own in fields["datasets"].items()}
+    cells = [from_fields(CellRecord, cell) for cell in fields["cells"]]
+    return from_fields(RunRecord, fields | {"datasets": datasets, "cells": cells})

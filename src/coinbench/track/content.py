@@ -1,7 +1,8 @@
 """What a cell's MLflow run holds."""
 
 import math
-from collections.abc import Iterable, Iterator
+import re
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 import pandas as pd
@@ -17,6 +18,19 @@ from coinbench.store.records import RunRecord
 Metrics = dict[tuple[str, int], float]
 """By name and step."""
 
+_WORDS: dict[str, Callable[[Any], str]] = {
+    "verdict": lambda row: wording.shown(row.verdict, "{}") if row.status == "ok" else row.status,
+    "interval": lambda row: wording.interval(row.skill_low, row.skill_high),
+    "p": lambda row: wording.p_value(row.p_value),
+    "RMSE": lambda row: wording.shown(row.rmse, wording.price_format(row.rmse)),
+    "sentiment_verdict": lambda row: wording.shown(row.sentiment_verdict, "{}"),
+    "sentiment_interval": lambda row: wording.interval(row.sentiment_gain_low, row.sentiment_gain_high),
+    "sentiment_p": lambda row: wording.p_value(row.sentiment_p_value),
+    "twin": lambda row: wording.shown(row.twin, "{}"),
+    "reason": lambda row: wording.shown(row.reason, "{}"),
+    "run": lambda row: ("this" if row.in_run else "other") + (", unfinished" if row.unfinished or row.missing else ""),
+}
+
 
 def at_step(name: str, step: int) -> str:
     return name if step == 1 else f"{name}_h{step}"
@@ -30,6 +44,7 @@ def content_digest(result: CellResult) -> str:
 
 
 def tags(record: RunRecord, result: CellResult) -> dict[str, Any]:
+    """Of the run that computed it."""
     simulated = record.datasets[result.dataset].simulated
     return {
         **{key: getattr(result, key) for key in ("dataset", "forecaster", "sentiment", "status", "reason")},
@@ -43,6 +58,7 @@ def tags(record: RunRecord, result: CellResult) -> dict[str, Any]:
         "command": record.command,
         "mlflow.source.name": "coinbench",
         "mlflow.note.content": "**Simulated data.**" if simulated else None,
+        "predates_audit": "true" if record.predates_audit else None,
     }
 
 
@@ -78,24 +94,27 @@ def scores(rows: Iterable[Any]) -> tuple[Metrics, dict[str, str]]:
     metrics: dict[str, Any] = {}
     words: dict[str, str] = {}
     for row in rows:
-        is_ranked = row.status == "ok"
-        own = {name: getattr(row, name) for name in [*FIGURES, "targets"] if not name.startswith(("gain", "hold_"))}
-        # The views sort by this, so a leaked cell has none.
-        own["skill_pct"] = round(100 * row.skill, 2) + 0.0 if is_ranked else None
-        own["sentiment_gain_pct"] = round(100 * row.sentiment_gain, 2) + 0.0
-        texts = {
-            "verdict": wording.shown(row.verdict, "{}") if is_ranked else row.status,
-            "interval": wording.interval(row.skill_low, row.skill_high),
-            "p": wording.p_value(row.p_value),
-            "RMSE": wording.shown(row.rmse, wording.price_format(row.rmse)),
-            "sentiment_verdict": wording.shown(row.sentiment_verdict, "{}"),
-            "sentiment_interval": wording.interval(row.sentiment_gain_low, row.sentiment_gain_high),
-            "sentiment_p": wording.p_value(row.sentiment_p_value),
-            "twin": wording.shown(row.twin, "{}"),
+        own = {
+            name: getattr(row, name) for name in [*FIGURES, "rank", "targets"] if not name.startswith(("gain", "hold_"))
         }
+        # The views sort by this, so a leaked cell has none.
+        own["skill_pct"] = round(100 * row.skill, 2) + 0.0 if row.status == "ok" else None
+        own["sentiment_gain_pct"] = round(100 * row.sentiment_gain, 2) + 0.0
         metrics |= {at_step(name, row.horizon): value for name, value in own.items()}
-        words |= {at_step(name, row.horizon): text for name, text in texts.items()}
+        words |= {at_step(name, row.horizon): word(row) for name, word in _WORDS.items()}
     return _defined(((name, 0), value) for name, value in metrics.items()), words
+
+
+def is_score(metric: str) -> bool:
+    return _at_first_step(metric) in {*FIGURES, "rank", "targets", "skill_pct", "sentiment_gain_pct"}
+
+
+def is_verdict(tag: str) -> bool:
+    return _at_first_step(tag) in _WORDS
+
+
+def _at_first_step(name: str) -> str:
+    return re.sub(r"_h\d+$", "", name)
 
 
 def _defined(metrics: Iterable[tuple[tuple[str, int], Any]]) -> Metrics:

@@ -1,24 +1,25 @@
-"""Keeps MLflow in step with a stored run: one MLflow run for each cell, however often this is repeated or cut short."""
+"""Keeps MLflow in step with the store: one current MLflow run for each row, however often this is cut short."""
 
 import getpass
 import re
 import time
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from typing import Any
 
-import pandas as pd
 from mlflow.entities import Metric, Param, RunTag
 
 from coinbench import settings
 from coinbench.console import notice
 from coinbench.digest import digest
+from coinbench.errors import InputError
 from coinbench.evaluate import CellResult
 from coinbench.judge.columns import CELL
 from coinbench.results import Results
 from coinbench.store.folder import Store, StoredRun
+from coinbench.store.records import RunRecord
 from coinbench.track import content
 from coinbench.track.connection import REPORTS_EXPERIMENT, all_runs, connect, experiment_id, tracking_uri
 from coinbench.track.views import save_views
@@ -37,6 +38,10 @@ class _Logged:
     tags: dict[str, str]
     metrics: dict[str, float] = field(default_factory=dict)
 
+    def can_show(self, scores: content.Metrics | None) -> bool:
+        """MLflow cannot delete a metric, so a run with a figure that is now undefined has to be replaced."""
+        return scores is None or all((name, 0) in scores for name in filter(content.is_score, self.metrics))
+
 
 class Tracker:
     """MLflow only mirrors the store, so a fault in it pauses logging, and the run goes on."""
@@ -52,24 +57,20 @@ class Tracker:
     def log_cell(self, result: CellResult) -> None:
         if self.fault is None:
             with self._guarded(MEANWHILE):
-                self._log_cell(result)
+                self._log_cell(self.run.record, result.dataset, result)
 
     def finish(self, results: Results) -> bool:
         """Logs whatever is missing, then the verdicts, the views and the report. Says whether MLflow has it all."""
         was_paused, self.fault = self.fault is not None, None
         with self._guarded(LATER):
-            leaderboard = results.leaderboard
             if was_paused:
                 self._open()
-            runs = {(r.dataset, r.forecaster, r.sentiment): self._log_cell(r) for r in self.run.results()}
-            for key, rows in leaderboard.groupby(CELL):
-                if runs[key].tags["suite_run"] == self.run.record.id:
-                    self._update(runs[key], *content.scores(rows.itertuples()))
-            self._retire_outdated()
-            self._rank()
-            save_views(self.client, self.experiment, self.run)
-            if len(runs) == len(self.run.record.cells):
-                self._log_report(results)
+            # A suite's experiment shows each board as that suite's latest run on it sees it.
+            latest = _latest_on_boards(self.run)
+            if boards := {board for (_, board), run in latest.items() if run.record.id == self.run.record.id}:
+                self._mirror(results, boards)
+                save_views(self.client, self.experiment, self.run)
+                self._update_other_suites(latest)
             self.run.unlogged_mark.unlink(missing_ok=True)
         return self.fault is None
 
@@ -92,13 +93,41 @@ class Tracker:
             logged = _Logged(run.info.run_id, run.info.status != "RUNNING", run.data.tags, run.data.metrics)
             self.logged[logged.tags["cell"]].append(logged)
 
-    def _log_cell(self, result: CellResult) -> _Logged:
-        record, now = self.run.record, _now()
-        cell = digest(record.board(result.dataset), result.dataset, result.forecaster, result.sentiment)
+    def _mirror(self, results: Results, boards: set[str]) -> None:
+        """Makes the current MLflow runs of some boards equal to their rows in the leaderboard."""
+        record, figures = self.run.record, dict(list(results.leaderboard.groupby(CELL)))
+        current = set()
+        for board in (own for own in results.boards if own.step == 1 and record.board(own.dataset) in boards):
+            for name, row in board.rows.items():
+                if (result := row.result()).status != "stale":
+                    metrics, words = content.scores(figures[board.dataset, *name].itertuples())
+                    logged = self._log_cell(row.run.record, board.dataset, result, metrics)
+                    words["shown_by"] = record.id
+                    self._update(logged, metrics, dict.fromkeys(filter(content.is_verdict, logged.tags), "") | words)
+                    current.add(logged.tags["cell"])
+        for cell, runs in list(self.logged.items()):
+            if runs and runs[0].tags["board"] in boards and cell not in current:
+                self._retire(self.logged.pop(cell), {"status": "stale", "verdict": "stale"})
+        if self.run.is_finished():
+            self._log_report(results)
+
+    def _update_other_suites(self, latest: Mapping[tuple[str, str], StoredRun]) -> None:
+        """New rows change the ranks and the corrections in every experiment that shows their board."""
+        others = {run.record.id: run for run in latest.values() if run.record.suite != self.run.record.suite}
+        for run in (run for run in others.values() if not run.record.predates_audit):
+            # One whose own cells are damaged is brought up to date once a run has repaired them.
+            with suppress(InputError):
+                other, results = Tracker(run), Results(run)
+                if other.fault is None:
+                    other._mirror(results, {board for (_, board), own in latest.items() if own is run})
+
+    def _log_cell(
+        self, record: RunRecord, dataset: str, result: CellResult, scores: content.Metrics | None = None
+    ) -> _Logged:
+        """`record` is of the run that the result is from, and `dataset` is this run's name for the same prices."""
+        now, cell = _now(), digest(self.run.record.board(dataset), dataset, result.forecaster, result.sentiment)
         earlier, own_content = self.logged[cell], content.content_digest(result)
-        # A later run's result stays the current one, even if this run is logged after it.
-        logged = next((run for run in earlier if run.is_complete and run.tags["suite_run"] > record.id), None)
-        logged = logged or next((run for run in earlier if run.tags["content"] == own_content), None)
+        logged = next((run for run in earlier if run.tags["content"] == own_content and run.can_show(scores)), None)
         if logged is None:
             marks = {
                 "owner": self.owner,
@@ -106,9 +135,11 @@ class Tracker:
                 "content": own_content,
                 "suite_run": record.id,
                 "current": "true",
+                "dataset": dataset,
+                "run": "this, unfinished",
             }
             tags = _texts(content.tags(record, result) | marks | {"user": self.user, "mlflow.user": self.user})
-            name, started = f"{result.dataset} {result.forecaster} {result.sentiment}", now - int(result.seconds * 1000)
+            name, started = f"{dataset} {result.forecaster} {result.sentiment}", now - int(result.seconds * 1000)
             logged = _Logged(self.client.create_run(self.experiment, started, tags, name).info.run_id, False, tags)
         if not logged.is_complete:
             params = [Param(key, value) for key, value in _texts(content.params(record, result)).items()]
@@ -117,13 +148,16 @@ class Tracker:
                 self.client.log_text(logged.id, text, file_name)
             self.client.set_terminated(logged.id, "FAILED" if result.status == "failed" else "FINISHED", now)
             logged.is_complete = True
-        for replaced in (run for run in earlier if run is not logged):
-            if not replaced.is_complete:
-                self.client.set_terminated(replaced.id, "KILLED")
-            self.client.set_tag(replaced.id, "current", "false")
+        self._retire([run for run in earlier if run is not logged], {})
         self.logged[cell] = [logged]
-        self._update(logged, {}, {"suite_run": max(logged.tags["suite_run"], record.id)})
+        self._update(logged, {}, {"suite_run": record.id})
         return logged
+
+    def _retire(self, runs: list[_Logged], tags: Mapping[str, str]) -> None:
+        for run in runs:
+            if not run.is_complete:
+                self.client.set_terminated(run.id, "KILLED")
+            self._update(run, {}, {**tags, "current": "false"})
 
     def _update(self, logged: _Logged, metrics: content.Metrics, tags: Mapping[str, str]) -> None:
         """Writes only what differs."""
@@ -133,28 +167,6 @@ class Tracker:
             self.client.log_batch(logged.id, _metrics(metrics, _now()), tags=[RunTag(*tag) for tag in tags.items()])
             logged.metrics |= {name: value for (name, _), value in metrics.items()}
             logged.tags |= tags
-
-    def _retire_outdated(self) -> None:
-        """A cell that was not run again is no longer current once its sentiment has changed."""
-        record = self.run.record
-        feeds = {(record.board(name), name): dataset.sentiment for name, dataset in record.datasets.items()}
-        for cell, (run, *_) in [item for item in self.logged.items() if item[1]]:
-            feed = feeds.get((run.tags["board"], run.tags["dataset"]), {}).get(run.tags["sentiment"])
-            if feed and run.tags["sentiment_fingerprint"] != feed and run.tags["suite_run"] < record.id:
-                self.client.set_tag(run.id, "current", "false")
-                del self.logged[cell]
-
-    def _rank(self) -> None:
-        """Among all of this user's current cells on a board, whichever run computed them."""
-        boards = defaultdict(list)
-        for run in (run for runs in self.logged.values() for run in runs if run.tags["status"] == "ok"):
-            boards[run.tags["board"]].append(run)
-        steps = range(1, self.run.record.settings["horizon"] + 1)
-        for runs in boards.values():
-            skills = {step: [run.metrics.get(content.at_step("skill", step)) for run in runs] for step in steps}
-            ranks = pd.DataFrame(skills, dtype=float).round(11).rank(method="min", ascending=False)
-            for run, (_, own) in zip(runs, ranks.iterrows(), strict=True):
-                self._update(run, {(content.at_step("rank", step), 0): rank for step, rank in own.dropna().items()}, {})
 
     def _log_report(self, results: Results) -> None:
         experiment, record = experiment_id(self.client, self.run.store, REPORTS_EXPERIMENT), self.run.record
@@ -171,6 +183,16 @@ class Tracker:
             self.client.set_terminated(run.info.run_id)
         path = f"/#/experiments/{experiment}/runs/{run.info.run_id}/artifacts/report.html"
         self.client.set_experiment_tag(self.experiment, f"coinbench.report.{self.owner}", path)
+
+
+def _latest_on_boards(own: StoredRun) -> dict[tuple[str, str], StoredRun]:
+    """By suite and board, for the boards of one run: the latest run that has any results."""
+    boards, latest = set(map(own.record.board, own.record.datasets)), dict[tuple[str, str], StoredRun]()
+    for run in own.store.runs():
+        for board in boards.intersection(map(run.record.board, run.record.datasets)):
+            if (run.record.suite, board) not in latest and run.finished():
+                latest[run.record.suite, board] = run
+    return latest
 
 
 def log_missing(store: Store) -> None:

@@ -6,9 +6,9 @@ import time
 from mlflow import MlflowClient
 
 from coinbench import settings
+from coinbench.cell_name import NO_SENTIMENT
 from coinbench.config import Config, read_toml, validate
 from coinbench.digest import digest
-from coinbench.history import NO_SENTIMENT
 from coinbench.show.wording import board_title, test_period
 from coinbench.store.folder import StoredRun
 from coinbench.track.connection import is_server, tracking_uri
@@ -65,7 +65,7 @@ def _views(run: StoredRun) -> dict[str, tuple[str, dict[str, object]]]:
             condition = f"tags.board = '{record.board(dataset)}'"
             views[f"board-{record.board(dataset)}-{step}"] = name, _state(board_view, condition, step)
     if any(cell.sentiment != NO_SENTIMENT for cell in record.cells):
-        condition = f"tags.suite_run = '{record.id}' and tags.sentiment != 'none'"
+        condition = f"tags.shown_by = '{record.id}' and tags.sentiment != 'none'"
         views[f"pairs-{digest(run.store.id)[:16]}"] = "With and without sentiment", _state(defined.pairs, condition, 1)
     return views
 

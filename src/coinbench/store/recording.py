@@ -1,0 +1,107 @@
+"""Makes the record of a planned run, with the key of each cell."""
+
+import secrets
+from collections.abc import Sequence
+from dataclasses import replace
+from datetime import UTC, datetime
+
+from coinbench import provenance
+from coinbench.cell_name import NO_SENTIMENT
+from coinbench.code_digest import COMPUTING, modules_digest
+from coinbench.data.feed_files import feed_digest
+from coinbench.data.price_audit import price_doubt
+from coinbench.data.spec import DatasetFile, find_dataset
+from coinbench.digest import digest
+from coinbench.errors import InputError
+from coinbench.intervals import show_interval
+from coinbench.own_files import dataset_of_prices
+from coinbench.plan import Cell
+from coinbench.store.records import AUDIT_VERSION, CellRecord, DatasetRecord, FeedRecord, RunRecord
+from coinbench.suite import Suite, SuiteSpec
+
+
+def record_run(suite: Suite, cells: list[Cell], command: str, earlier: Sequence[RunRecord]) -> RunRecord:
+    """`earlier` has the store's runs, the newest first."""
+    spec, some_cell = suite.spec, {cell.dataset.name: cell for cell in cells}
+    tuner = modules_digest(["coinbench.evaluate"], COMPUTING) or secrets.token_hex(16)
+    keys = {cell.key: _cell_key(cell, spec, tuner) for cell in cells}
+    record = RunRecord(
+        id=f"{datetime.now(UTC):%Y%m%d-%H%M%S-%f}-{secrets.token_hex(2)}",
+        suite=suite.name,
+        suite_path=str(suite.path.resolve()) if suite.path else None,
+        command=command,
+        settings={
+            "test": spec.test if isinstance(spec.test, float) else spec.test.isoformat(),
+            **{name: getattr(spec, name) for name in ("horizon", "refit_every", "trials", "seeds", "fee")},
+        },
+        datasets={file.name: _dataset_record(some_cell[file.name]) for file in suite.datasets},
+        cells=[
+            CellRecord(
+                *cell.key,
+                key=keys[cell.key],
+                leak_expected=suite.expects_leak(*cell.key[1:]),
+                twin_key=keys.get((cell.dataset.name, cell.twin, NO_SENTIMENT)) if cell.twin else None,
+            )
+            for cell in cells
+        ],
+        code_version=provenance.code_version(),
+        libraries=provenance.library_versions(),
+        audit_version=AUDIT_VERSION,
+    )
+    datasets = {
+        name: replace(own, lost_feeds=_lost_feeds(record, name, earlier)) for name, own in record.datasets.items()
+    }
+    return replace(record, datasets=datasets)
+
+
+def dataset_file(record: DatasetRecord) -> DatasetFile | None:
+    """The dataset that a run was given, as it is now. None if it was given as DataFrames."""
+    if record.keys is not None:
+        return dataset_of_prices(record.keys["prices"], record.keys)
+    return None if record.reference is None else find_dataset(record.reference)
+
+
+def _cell_key(cell: Cell, spec: SuiteSpec, tuner: str) -> str:
+    terms = cell.split, spec.horizon, spec.refit_every, spec.trials, spec.seeds
+    members = [_cell_key(member, spec, tuner) for member in cell.members]
+    entrant, source = cell.entrant, cell.source and (cell.source.name, cell.source.file.reference)
+    # All that a result says of itself, but for its dataset's name: the same prices under another are the same board.
+    names = entrant.label, entrant.name, cell.sentiment, cell.twin, source, cell.skipped, cell.look_ahead
+    return digest(names, cell.basis, tuner, sorted(entrant.fixed.items()), terms, members)
+
+
+def _dataset_record(cell: Cell) -> DatasetRecord:
+    dataset, prices, training = cell.dataset, cell.dataset.prices, cell.split.training
+    targets = prices.bars.index[training:][prices.observed.iloc[training:]]
+    return DatasetRecord(
+        fingerprint=prices.fingerprint,
+        interval=show_interval(prices.interval),
+        first_target=targets[0].isoformat(),
+        last_target=targets[-1].isoformat(),
+        simulated=dataset.simulated,
+        sentiment={name: dataset.history(name).fingerprint for name in dataset.feeds},
+        keys=dataset.file.keys,
+        reference=dataset.file.reference,
+        checked=dataset.checked,
+        doubt=price_doubt(prices, training),
+        feeds={
+            name: FeedRecord(list(feed.table), list(feed.left_out), feed.doubt, feed_digest(dataset.file, name))
+            for name, feed in dataset.feeds.items()
+        },
+    )
+
+
+def _lost_feeds(record: RunRecord, dataset: str, earlier: Sequence[RunRecord]) -> list[str]:
+    board, last_users = record.board(dataset), dict[str, DatasetRecord]()
+    for run in [record, *earlier]:
+        for own in (own for name, own in run.datasets.items() if run.board(name) == board):
+            last_users = dict.fromkeys(own.feeds, own) | last_users
+    current = record.datasets.values()
+    return sorted(name for name, own in last_users.items() if own not in current and not _is_unchanged(own, name))
+
+
+def _is_unchanged(record: DatasetRecord, feed: str) -> bool:
+    try:
+        return (file := dataset_file(record)) is not None and feed_digest(file, feed) == record.feeds[feed].files
+    except InputError:
+        return False
