@@ -41,21 +41,27 @@ USES: dict[str, Callable[[np.ndarray], np.ndarray]] = {
     "a third": lambda move: move / 3,
     "its sign": lambda move: 0.01 * np.sign(move),
 }
+# What it forecasts on the other days, from the log closes. All but the first lose to naive, and hide the leak.
+OTHERWISE: dict[str, Callable[[pd.Series], pd.Series]] = {
+    "no change": lambda closes: 0 * closes,
+    "momentum": lambda closes: 0.2 * closes.diff(),
+    "reversion": lambda closes: 0.05 * (closes.rolling(30).mean() - closes),
+    "noise": lambda closes: 0.007 * np.sin(1e4 * closes),
+}
 
 
 class Peeker(Forecaster):
     days: str = "by the date"
     use: str = "all"
-    momentum: float = 0.0
-    """On the other days it forecasts this share of the last return, and so loses to naive."""
+    otherwise: str = "no change"
     number: int = 0
 
     def predict_many(self, history: History, origins: np.ndarray, horizon: int) -> np.ndarray:
         close = history.bars["close"]
-        last, following = np.log(close).diff(), np.log(close).diff().shift(-1)
+        following = np.log(close).diff().shift(-1)
         peeks = DAYS[self.days](following, origins, self.number, self.seed)
         seen = USES[self.use](following.fillna(0).to_numpy()[origins])
-        returns = np.where(peeks, seen, self.momentum * last.to_numpy()[origins])
+        returns = np.where(peeks, seen, OTHERWISE[self.otherwise](np.log(close)).to_numpy()[origins])
         return np.asarray(close.to_numpy()[origins] * np.exp(returns))[:, None]
 
 
@@ -96,7 +102,7 @@ def is_marked(forecaster: type[Forecaster], params: dict[str, object], bars: pd.
 
 
 def peeker(days: str, use: str, number: int) -> dict[str, object]:
-    return {"days": days, "use": use, "momentum": 0.2 * (number // 2 % 2), "number": number}
+    return {"days": days, "use": use, "otherwise": list(OTHERWISE)[number // 2 % 4], "number": number}
 
 
 def table(tries: int) -> Table:

@@ -68,7 +68,16 @@ def real_bars(number: int) -> pd.DataFrame:
 
 def on_all_cores(name: str, function: Callable[[Any], Any], items: Sequence[Any]) -> list[Any]:
     with worker_pool(available_cores()) as pool:
-        return list(track(pool.map(function, items), name, len(items), console=stderr, transient=True))
+        return list(
+            track(
+                pool.map(function, items),
+                name,
+                len(items),
+                console=stderr,
+                transient=True,
+                disable=not stderr.is_terminal,
+            )
+        )
 
 
 def share(hits: Sequence[bool] | pd.Series) -> str:

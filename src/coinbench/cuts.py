@@ -13,7 +13,8 @@ from coinbench.metrics import pinball_loss
 EVEN_CUTS = 5
 # For a cell's first seed, over all its refits. Only a fit that could win gets many.
 FEW_CUTS, MANY_CUTS = 8, 32
-LEAST_CUTS_A_FIT = 3
+LEAST_CUTS_A_FIT = 4
+RECENT_RETURNS = 8
 
 
 def even_cuts(history: History, backtest: range) -> np.ndarray:
@@ -32,7 +33,7 @@ def audit_share(seed: int, stretch: range, backtest: range) -> float:
 
 
 def telling_cuts(history: History, origins: np.ndarray, forecasts: np.ndarray, share: float, seed: int) -> list[int]:
-    """The origins where the forecasts gain most, come closest or are largest, the most telling first."""
+    """The origins where the forecasts gain most, come closest, or are largest or oddest, the most telling first."""
     actual = future_returns(history, forecasts.shape[1])
     past, actual = actual[origins[0] * 4 // 5 : origins[0] + 1], actual[origins]
     with np.errstate(all="ignore"):
@@ -42,7 +43,7 @@ def telling_cuts(history: History, origins: np.ndarray, forecasts: np.ndarray, s
         quantiles = returns[..., 1:] if has_quantiles else point[..., None] + spread
         losses = [((point - actual) ** 2, actual**2), (pinball_loss(quantiles, actual), pinball_loss(spread, actual))]
 
-        scores = [*_gains(*losses[0]), np.abs(point - np.median(point, axis=0))]
+        scores = [*_gains(*losses[0]), np.abs(point - np.median(point, axis=0)), _oddity(history, origins, point)]
         if has_quantiles:
             widths = np.log(quantiles[..., -1] - quantiles[..., 0])
             scores += [*_gains(*losses[1]), np.abs(np.diff(widths, axis=0, prepend=widths[:1]))]
@@ -60,3 +61,12 @@ def telling_cuts(history: History, origins: np.ndarray, forecasts: np.ndarray, s
 def _gains(own: np.ndarray, naive: np.ndarray) -> list[np.ndarray]:
     """The gain as a share of the step's whole loss, and as a share of that one target's."""
     return [(naive - own) / np.nansum(naive, axis=0), -own / naive]
+
+
+def _oddity(history: History, origins: np.ndarray, point: np.ndarray) -> np.ndarray:
+    """How far each forecast is from a linear rule on the latest returns and the forecast before it."""
+    returns = np.pad(np.diff(np.log(history.bars["close"].to_numpy())), (RECENT_RETURNS, 0))
+    recent = np.lib.stride_tricks.sliding_window_view(returns, RECENT_RETURNS)[origins]
+    known = np.nan_to_num(point, posinf=0, neginf=0)
+    inputs = np.column_stack([np.ones(len(origins)), recent, np.append(0, known[:-1, 0])])
+    return np.asarray(np.abs(known - inputs @ np.linalg.lstsq(inputs, known)[0]))
