@@ -6,8 +6,8 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
-from coinbench import local_code, registry
-from coinbench.workers import ONE_THREAD
+from coinbench.plugins import local_code, registry
+from coinbench.plugins.workers import ONE_THREAD
 
 # As in the workers, for the tests that fit in this process. The libraries read it as they load.
 os.environ.update(ONE_THREAD)

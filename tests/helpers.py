@@ -15,21 +15,24 @@ from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from itertools import islice
 from pathlib import Path
 
-from coinbench import registry
-from coinbench.backtest import run_task
+from coinbench.api.execute import StoreJournal, missing_cells
+from coinbench.backtest.metrics import score
+from coinbench.backtest.run_task import run_task
+from coinbench.base.intervals import DAY
+from coinbench.compute.scheduler import run_cells
 from coinbench.data.align import fill_gaps
 from coinbench.data.simulate import simulate
 from coinbench.data.spec import Simulation
-from coinbench.execute import StoreJournal, missing_cells
-from coinbench.history import History
-from coinbench.intervals import DAY
-from coinbench.metrics import score
-from coinbench.plan import plan_cells
-from coinbench.results import Results
-from coinbench.schedule import run_cells
+from coinbench.plan.cells import plan_cells
+from coinbench.plan.suite import find_suite
+from coinbench.plugins import registry
+from coinbench.plugins.history import History
+from coinbench.show.results import Results
 from coinbench.store.folder import Store
 from coinbench.store.recording import record_run
-from coinbench.suite import find_suite
+
+ROOT = Path(__file__).parents[1]
+FIXTURES = ROOT / "tests" / "fixtures"
 
 
 def market(**simulation):

@@ -1,47 +1,112 @@
 """The rules that keep the design simple."""
 
 import ast
+import inspect
 import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 import coinbench
 import coinbench_forecasters
 
-# Data flows one way: a module imports only from those before it.
-ORDER = """
-    errors console settings config atomic digest local_code library_versions code_digest workers
-    intervals cell_name history export caching
-    parameters forecaster scorer registry features fast training network sklearn_adapter darts_adapter scaffold
-    read sentiment data inspection own_files
-    suite split coverage plan tuning metrics alteration cuts audit plugin_state task backtest contract
-    provenance executor cluster
-    evaluate schedule store judge show results fitted_model track choice outlook progress execute
-    api cli __main__ __init__
-""".split()  # noqa: SIM905
+ENGINE = Path(coinbench.__file__).parent
+
+# Data flows one way: within each folder, a module or a subfolder imports only from those before it.
+ORDER = {
+    "": "base plugins networks read sentiment data plan backtest compute store judge show track serve api cli __main__",
+    "base": "errors console settings config atomic digest intervals cell_name export cache provenance",
+    "plugins": """history losses parameters forecaster scorer features sklearn_adapter darts_adapter
+        local_code library_versions code_digest registry workers scaffold""",
+    "networks": "fast training network",
+    "networks.fast": "compiled attention recurrent optimiser __init__",
+    "read": "options names table values formats stamped periods resample bar_checks bar_columns prices posts series",
+    "read.values": "numbers dates zones times time_columns",
+    "read.formats": "files delimited grid json sources",
+    "sentiment": "scorers batch scoring summarise",
+    "data": "download locations spec simulate align audit feeds dataset feed_files from_arguments preview binance",
+    "data.audit": "correlation feeds prices",
+    "plan": "suite split coverage cells",
+    "backtest": """metrics fake_future cuts audit plugin_state task run_task
+        tuning cell_result cell_steps ensemble""",
+    "compute": "worker local dask scheduler",
+    "store": "packing records folder recording boards",
+    "judge": "columns returns significance trading suspicion verdicts leaderboard",
+    "show": "wording findings tables markup figures report results progress",
+    "track": "connection content views tracker up_to_date server model",
+    "serve": "fitted_model saved_model logged_model choice next_closes",
+    "api": "execute run contract",
+    "cli": "flags tables data_tables commands data plugins tracking __init__",
+}
+# Old pickles name this module, so it cannot move to where it belongs.
+EXCEPTIONS = {("track.model", "serve.saved_model")}
 
 
-def engine_imports(path):
-    for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+def imported(path):
+    """What a file imports from the engine when it runs, as dotted names below `coinbench`."""
+    tree = ast.parse(path.read_text(encoding="utf-8"))
+    tree.body = [
+        node for node in tree.body if not (isinstance(node, ast.If) and "TYPE_CHECKING" in ast.dump(node.test))
+    ]
+    for node in ast.walk(tree):
         if isinstance(node, ast.ImportFrom) and node.module.split(".")[0] == "coinbench":
-            yield from node.module.split(".")[1:2] or (alias.name for alias in node.names)
+            yield from (".".join([*node.module.split(".")[1:], alias.name]) for alias in node.names)
 
 
-def test_the_engine_imports_only_from_earlier_steps():
-    root = Path(coinbench.__file__).parent
-    for path in root.rglob("*.py"):
-        step = path.relative_to(root).parts[0].removesuffix(".py")
-        assert set(engine_imports(path)) <= set(ORDER[: ORDER.index(step) + 1]), path
+def is_earlier(used, user):
+    for depth, (one, other) in enumerate(zip(used, user, strict=False)):
+        if one != other:
+            order = ORDER[".".join(user[:depth])].split()
+            return order.index(one) < order.index(other)
+    return True
+
+
+def test_a_module_imports_only_from_earlier_ones_in_every_folder():
+    for path in set(ENGINE.rglob("*.py")) - {ENGINE / "__init__.py"}:
+        user = path.relative_to(ENGINE).with_suffix("").parts
+        for used in imported(path):
+            assert is_earlier(used.split("."), user) or (".".join(user), used.rpartition(".")[0]) in EXCEPTIONS, path
+
+
+@pytest.mark.parametrize("name", [name for name in ORDER if name])
+def test_each_folder_says_what_it_does_and_has_a_place_for_each_module(name):
+    folder = ENGINE.joinpath(*name.split("."))
+    modules = {path.stem for path in folder.glob("*.py")} | {path.parent.name for path in folder.glob("*/__init__.py")}
+    assert modules == {*ORDER[name].split(), "__init__"}
+    assert "It may import" in ast.get_docstring(ast.parse((folder / "__init__.py").read_text(encoding="utf-8")))
+
+
+def test_no_module_lies_loose_and_the_tests_mirror_the_folders():
+    steps = {path.parent.name for path in ENGINE.glob("*/__init__.py")}
+    assert {path.stem for path in ENGINE.glob("*.py")} == {"__init__", "__main__"}
+    assert steps == set(ORDER[""].split()) - {"__main__"}
+    assert {path.parent.name for path in Path(__file__).parent.glob("*/test_*.py")} <= {
+        *steps,
+        "forecasters",
+        "benchmarks",
+    }
 
 
 def test_built_in_forecasters_use_only_the_public_api():
-    for path in Path(coinbench_forecasters.__file__).parent.glob("*.py"):
-        assert set(engine_imports(path)) <= set(coinbench.__all__), path
+    for path in Path(coinbench_forecasters.__file__).parent.rglob("*.py"):
+        assert set(imported(path)) <= set(coinbench.__all__), path
+
+
+@pytest.mark.parametrize("name", coinbench.__all__)
+def test_help_explains_each_public_name_and_its_parameters(name):
+    public = getattr(coinbench, name)
+    methods = [own for key, own in vars(public).items() if inspect.isfunction(own) and not key.startswith("_")]
+    assert public.__doc__
+    for function in methods if inspect.isclass(public) else [public]:
+        text = inspect.getdoc(getattr(public, function.__name__, function)) or ""
+        assert [key for key in inspect.signature(function).parameters if key not in f"self {text}"] == [], function
 
 
 def test_planning_loads_none_of_the_heavy_libraries():
     script = (
-        "import sys, coinbench.api, coinbench.plan as p, coinbench.suite as s; p.plan_cells(s.find_suite('demo', {}));"
+        "import sys, coinbench.api.run, coinbench.plan.cells as c, coinbench.plan.suite as s;"
+        "c.plan_cells(s.find_suite('demo', {}));"
         "print({'torch', 'darts', 'mlflow', 'sklearn', 'PyEMD', 'statsmodels', 'matplotlib'} & set(sys.modules))"
     )
     assert subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stdout == "set()\n"

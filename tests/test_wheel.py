@@ -3,9 +3,7 @@ import sys
 import zipfile
 from pathlib import Path
 
-from helpers import cli
-
-ROOT = Path(__file__).parents[1]
+from helpers import ROOT, cli
 
 
 def test_the_wheel_runs_outside_the_checkout_with_its_suites_catalog_and_views(monkeypatch):
@@ -14,7 +12,7 @@ def test_the_wheel_runs_outside_the_checkout_with_its_suites_catalog_and_views(m
         wheel.extractall("site")
         assert not [name for name in wheel.namelist() if name.endswith((".db", ".csv", ".parquet"))]
     monkeypatch.setenv("PYTHONPATH", str(Path("site").resolve()))
-    where = "import coinbench.settings as s; print(s.named_files('datasets')['btc-tweets'])"
+    where = "import coinbench.base.settings as s; print(s.named_files('datasets')['btc-tweets'])"
 
     ran = cli("run", "--forecasters", "ridge", "--trials", 0)
 

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from coinbench import Forecaster, History
-from coinbench.own_files import OwnFiles
-from coinbench.suite import find_suite
+from coinbench.data.from_arguments import OwnFiles
+from coinbench.plan.suite import find_suite
 from trials import Table, judged, on_all_cores, real_bars, share
 
 SHARE = 0.03

@@ -7,12 +7,12 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from coinbench import settings
+from coinbench.base import settings
 from coinbench.data.dataset import load_prices
+from coinbench.data.from_arguments import OwnFiles
 from coinbench.data.spec import find_dataset
 from coinbench.judge.columns import is_suspect
-from coinbench.own_files import OwnFiles
-from coinbench.suite import Suite, find_suite
+from coinbench.plan.suite import Suite, find_suite
 from trials import Table, judged, on_all_cores, real_bars, share
 
 # By name: the number of targets, or their share, and the steps that are judged.

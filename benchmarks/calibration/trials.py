@@ -13,18 +13,19 @@ from rich.progress import track
 from scipy.stats import binomtest
 
 import coinbench
-from coinbench.backtest import run_task
-from coinbench.console import stderr
-from coinbench.execute import StoreJournal
+from coinbench.api.execute import StoreJournal
+from coinbench.backtest.run_task import run_task
+from coinbench.backtest.task import Outcome, Task
+from coinbench.base.console import stderr
+from coinbench.compute.scheduler import run_cells
 from coinbench.judge.leaderboard import build_leaderboard
-from coinbench.plan import plan_cells
-from coinbench.schedule import run_cells
+from coinbench.plan.cells import plan_cells
+from coinbench.plan.suite import Suite
+from coinbench.plugins.losses import LOSSES
+from coinbench.plugins.workers import available_cores, worker_pool
 from coinbench.store.boards import current_boards
 from coinbench.store.folder import Store
 from coinbench.store.recording import record_run
-from coinbench.suite import Suite
-from coinbench.task import Outcome, Task
-from coinbench.workers import available_cores, worker_pool
 
 Table = Iterator[dict[str, object]]
 
@@ -54,7 +55,7 @@ def judged(suite: Suite, steps: Collection[int] = (1,), losses: Iterable[str] = 
         for cell, result in run_cells(cells, suite.spec, InThisProcess(), StoreJournal(store), {}):
             store.save_result(keys[cell].key, result)
         boards = [board for board in current_boards(run) if board.step in steps]
-        rows = pd.concat((build_leaderboard(run, boards, "naive", loss) for loss in losses), ignore_index=True)
+        rows = pd.concat((build_leaderboard(run, boards, "naive", LOSSES[loss]) for loss in losses), ignore_index=True)
     if len(failed := rows[rows["status"] == "failed"]):
         raise RuntimeError(f"{failed['forecaster'].iloc[0]} failed: {failed['reason'].iloc[0]}")
     return rows

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from coinbench.suite import find_suite
+from coinbench.plan.suite import find_suite
 from trials import Table, judged, on_all_cores, share
 
 # The correlation at which knowing the sentiment lowers the RMSE by 5%.

@@ -10,11 +10,12 @@ import numpy as np
 import pandas as pd
 
 import coinbench
-from coinbench import settings
-from coinbench.console import notice
-from coinbench.show.wording import cell_name, interval, p_value, percent, shown
+from coinbench.base import settings
+from coinbench.base.cell_name import CellName
+from coinbench.base.console import notice
+from coinbench.plan.suite import find_suite
+from coinbench.show.wording import interval, p_value, percent, shown
 from coinbench.store.folder import Store
-from coinbench.suite import find_suite
 
 Rows = Iterator[dict[str, str]]
 
@@ -59,7 +60,7 @@ def boards(*suites: str, against: str = "naive", loss: str = "squared") -> Itera
 
 
 def name(row: pd.Series) -> str:
-    return cell_name(f"`{row.forecaster}`", row.sentiment)
+    return CellName(f"`{row.forecaster}`", row.sentiment).in_words()
 
 
 def judged(row: pd.Series) -> str:

@@ -16,10 +16,10 @@ import numpy as np
 import pandas as pd
 from scipy.signal import lfilter
 
-from coinbench.console import notice
+from coinbench.base.console import notice
 from coinbench.data.locations import resolve
 from coinbench.data.spec import find_dataset
-from coinbench.workers import ENVIRONMENT
+from coinbench.plugins.workers import ENVIRONMENT
 
 Work = dict[str, Any]
 HEADER = """\

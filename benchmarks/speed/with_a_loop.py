@@ -9,11 +9,11 @@ import pandas as pd
 from textblob import TextBlob
 from vaderSentiment.vaderSentiment import SentimentIntensityAnalyzer
 
-from coinbench.sentiment import recipes
+from coinbench.sentiment import scorers
 
 
 def tweets(work: dict[str, Any]) -> dict[str, float]:
-    vader, for_vader, for_textblob, rows = SentimentIntensityAnalyzer(), recipes.Vader(), recipes.TextBlob(), []
+    vader, for_vader, for_textblob, rows = SentimentIntensityAnalyzer(), scorers.Vader(), scorers.TextBlob(), []
     with Path(work["tweets"]).open(encoding="utf-8") as lines:
         for post in map(json.loads, lines):
             text = post["tweet"]

@@ -29,9 +29,9 @@ def study(work: Work) -> Work:
 
 def fit(work: Work) -> Work:
     """One task as a worker carries it out, audit included."""
-    from coinbench.backtest import run_task
-    from coinbench.cuts import even_cuts
-    from coinbench.task import Task
+    from coinbench.backtest.cuts import even_cuts
+    from coinbench.backtest.run_task import run_task
+    from coinbench.backtest.task import Task
     from coinbench_forecasters.recurrent import Gru, Lstm
 
     history, params = _history(work), work["network"] | {"patience": 0}
@@ -61,7 +61,7 @@ def steps(work: Work) -> Work:
     import numpy as np
     import torch
 
-    from coinbench import training
+    from coinbench.networks import training
     from coinbench_forecasters.transformer import Transformer
 
     model, count = Transformer(**work["transformer"]), work["examples"]
@@ -87,14 +87,14 @@ def tweets(work: Work) -> Work:
 
 
 def _history(work: Work) -> coinbench.History:
+    from coinbench.base.intervals import DAY
     from coinbench.data.align import fill_gaps
-    from coinbench.intervals import DAY
 
     return fill_gaps(coinbench.read_prices(work["prices"]), DAY, "prices")
 
 
 def _skill(history: coinbench.History, tested: range, forecasts: Any) -> float:
-    from coinbench.metrics import forecast_table, score
+    from coinbench.backtest.metrics import forecast_table, score
 
     return float(score(forecast_table(history, tested, forecasts).assign(seed=0))["skill"].iloc[0])
 

@@ -1,4 +1,8 @@
-"""The command line. Each command imports what it needs, so that `--help` is quick."""
+"""The command line. Each command imports what it needs, so that `--help` is quick.
+
+In: arguments and flags. Out: results on standard output, notices on standard error, and an exit status.
+It may import every step.
+"""
 
 import gc
 import signal
@@ -6,9 +10,9 @@ import sys
 
 import typer
 
+from coinbench.base.console import notice
+from coinbench.base.errors import InputError
 from coinbench.cli import commands, data, plugins, tracking
-from coinbench.console import notice
-from coinbench.errors import InputError
 
 app = typer.Typer(
     help='Does a model forecast BTC or ETH better than "tomorrow equals today", and does sentiment help it?',

@@ -7,8 +7,8 @@ from typing import Annotated, Any, Literal
 import typer
 
 import coinbench
+from coinbench.base.console import notice
 from coinbench.cli.flags import JOIN_FLAGS, POST_FLAGS, PRICE_FLAGS, SERIES_FLAGS, Jobs, Store, StoredSuite, with_flags
-from coinbench.console import notice
 
 app = typer.Typer()
 
@@ -44,30 +44,12 @@ def run(
     **options: Any,
 ) -> None:
     """Tune and backtest a suite's forecasters, then print the leaderboard."""
+    # Every flag is an argument of `coinbench.run`, under the same name.
+    arguments = {name: value for name, value in locals().items() if name != "options"} | options
     from coinbench.cli.tables import print_leaderboard
 
     try:
-        results = coinbench.run(
-            suite,
-            datasets=datasets,
-            forecasters=forecasters,
-            trials=trials,
-            seeds=seeds,
-            horizon=horizon,
-            test=test,
-            refit_every=refit_every,
-            prices=prices,
-            posts=posts,
-            sentiment=sentiment,
-            scorer=scorer,
-            checked=checked,
-            time_limit=time_limit,
-            jobs=jobs,
-            scheduler=scheduler,
-            force=force,
-            store=store,
-            **options,
-        )
+        results = coinbench.run(**arguments)
     except KeyboardInterrupt:
         notice("Stopped. Every finished trial and fit is stored: the same command, without --force, goes on from here.")
         raise
@@ -93,7 +75,7 @@ def leaderboard(
     store: Store = None,
 ) -> None:
     """Print a stored run's leaderboard."""
-    from coinbench import export
+    from coinbench.base import export
     from coinbench.cli.tables import print_leaderboard
     from coinbench.show import markup, tables
 
@@ -127,6 +109,6 @@ def report(
 @app.command()
 def predictions(suite: StoredSuite = None, store: Store = None) -> None:
     """Print a stored run's forecasts, as CSV."""
-    from coinbench import export
+    from coinbench.base import export
 
     sys.stdout.write(export.to_csv(coinbench.load(suite, store=store).predictions))

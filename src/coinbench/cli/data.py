@@ -8,9 +8,9 @@ from typing import Annotated, Any, Literal
 import typer
 
 import coinbench
+from coinbench.base.console import notice
+from coinbench.base.errors import InputError
 from coinbench.cli.flags import POST_FLAGS, PRICE_FLAGS, Jobs, with_flags
-from coinbench.console import notice
-from coinbench.errors import InputError
 
 app = typer.Typer()
 data = typer.Typer(help="Look at prices, or fetch fresh ones.", no_args_is_help=True)
@@ -27,10 +27,11 @@ def show(
     **options: Any,
 ) -> None:
     """Show how prices are read: their range, gaps and suspicious bars, or with --format csv the bars."""
-    from coinbench import export, inspection
+    from coinbench.base import export
     from coinbench.cli.data_tables import print_prices
+    from coinbench.data import preview
 
-    dataset, prices = inspection.inspect_prices(file, options["keys"])
+    dataset, prices = preview.inspect_prices(file, options["keys"])
     if format == "csv":
         sys.stdout.write(export.to_csv(prices.bars.reset_index()))
     else:
@@ -45,8 +46,8 @@ def fetch(
     output: Annotated[Path, typer.Option(help="The folder for the prices and their dataset file.")] = Path(),
 ) -> None:
     """Fetch a symbol's bars from Binance's public archive, and write a dataset file that is ready to run."""
+    from coinbench.base.intervals import parse_moment
     from coinbench.data.binance import fetch_symbol
-    from coinbench.intervals import parse_moment
 
     try:
         first = None if start is None else parse_moment(start)
@@ -67,7 +68,7 @@ def sentiment(
     **options: Any,
 ) -> None:
     """Score posts, and print one row for each UTC day that has any."""
-    from coinbench import export
+    from coinbench.base import export
     from coinbench.cli.data_tables import print_days
 
     days = coinbench.score_posts(file, scorer=scorer, jobs=jobs, **options["keys"])

@@ -3,11 +3,11 @@
 import pandas as pd
 from rich.table import Column, Table
 
+from coinbench.base.console import plural
+from coinbench.base.intervals import show_interval, show_time
 from coinbench.cli.tables import figures, stdout, table
-from coinbench.console import plural
 from coinbench.data.spec import DatasetFile
-from coinbench.inspection import gaps, suspicious
-from coinbench.intervals import show_interval, show_time
+from coinbench.read.bar_checks import gaps, suspicious
 from coinbench.read.prices import Prices
 
 EDGE_ROWS = 3
@@ -15,7 +15,7 @@ EDGE_DAYS = 10
 
 
 def print_prices(dataset: DatasetFile, prices: Prices) -> None:
-    bars, spec, holes = prices.bars.dropna(axis=1, how="all"), dataset.spec, gaps(prices)
+    bars, spec, holes = prices.bars.dropna(axis=1, how="all"), dataset.spec, gaps(prices.bars.index, prices.interval)
     facts = [
         ("bars", f"{len(bars):,} of {show_interval(prices.interval)}, from {plural(prices.log.rows, 'row')}"),
         ("range", f"{show_time(bars.index[0])} to {show_time(bars.index[-1])} (opens, in UTC)"),
@@ -23,7 +23,7 @@ def print_prices(dataset: DatasetFile, prices: Prices) -> None:
         ("dropped", prices.log.dropped_summary().removeprefix("dropped ") or "nothing"),
         *(
             ("suspicious", f"{plural(len(times), 'bar')}, the first at {show_time(times[0])}: {cause}")
-            for cause, times in suspicious(prices).items()
+            for cause, times in suspicious(prices.bars).items()
         ),
         ("sentiment", ", ".join(spec.sentiment)),
         ("source", spec.source),

@@ -8,7 +8,7 @@ from typing import Annotated, Any
 
 import typer
 
-from coinbench.errors import InputError
+from coinbench.base.errors import InputError
 
 Command = Callable[..., None]
 StoredSuite = Annotated[str | None, typer.Argument(help="A name or a path; default the latest run.")]

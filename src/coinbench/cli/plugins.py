@@ -1,13 +1,14 @@
 """The commands for writing a forecaster, and for using one."""
 
 import sys
+from contextlib import redirect_stdout
 from typing import Annotated, Literal
 
 import typer
 
 import coinbench
+from coinbench.base.console import notice
 from coinbench.cli.flags import Store
-from coinbench.console import notice
 
 app = typer.Typer()
 
@@ -23,7 +24,7 @@ def list_() -> None:
 @app.command()
 def new(name: str) -> None:
     """Write a short working forecaster into forecasters/, to edit as you like."""
-    from coinbench.scaffold import write_plugin
+    from coinbench.plugins.scaffold import write_plugin
 
     print(write_plugin(name))
     notice(f"Next: coinbench check {name}\nThen: coinbench run --forecasters {name}")
@@ -32,9 +33,7 @@ def new(name: str) -> None:
 @app.command()
 def check(name: str) -> None:
     """Check that a forecaster keeps the contract, and say how to fix what it breaks."""
-    from contextlib import redirect_stdout
-
-    from coinbench.contract import clauses
+    from coinbench.api.contract import clauses
 
     results, breached = sys.stdout, False
     with redirect_stdout(sys.stderr):
@@ -57,21 +56,19 @@ def forecast(
     store: Store = None,
 ) -> None:
     """Refit a benchmarked forecaster on all the data, and print the next closes."""
-    from contextlib import redirect_stdout
-
-    from coinbench import export
-    from coinbench.cli.tables import print_outlook
+    from coinbench.base import export
+    from coinbench.cli.tables import print_next_closes
 
     with redirect_stdout(sys.stderr):
-        outlook = coinbench.forecast(dataset, forecaster, store=store)
+        next_closes = coinbench.forecast(dataset, forecaster, store=store)
     if format == "table":
-        print_outlook(outlook)
+        print_next_closes(next_closes)
     else:
-        sys.stdout.write(export.to_csv(outlook.table) if format == "csv" else export.to_json(outlook.table))
-        notice(outlook.verdict)
+        sys.stdout.write(export.to_csv(next_closes.table) if format == "csv" else export.to_json(next_closes.table))
+        notice(next_closes.verdict)
     if log_model or register:
-        from coinbench import settings
+        from coinbench.base import settings
         from coinbench.track.connection import tracking_uri
 
-        notice(f"Logged as {outlook.log_model(register)}")
-        notice(f"in the MLflow at {settings.without_credentials(tracking_uri(outlook.store.root))}")
+        notice(f"Logged as {next_closes.log_model(register)}")
+        notice(f"in the MLflow at {settings.without_credentials(tracking_uri(next_closes.store.root))}")

@@ -8,33 +8,34 @@ from rich import box
 from rich.console import Console
 from rich.table import Column, Table
 
-from coinbench import registry, settings
-from coinbench.config import read_toml
-from coinbench.forecaster import Forecaster
-from coinbench.intervals import show_time
+from coinbench.base import settings
+from coinbench.base.config import read_toml
+from coinbench.base.intervals import show_time
+from coinbench.plugins import registry
+from coinbench.plugins.forecaster import Forecaster
 
 if TYPE_CHECKING:
-    from coinbench.outlook import Outlook
-    from coinbench.results import Results
+    from coinbench.serve.next_closes import NextCloses
+    from coinbench.show.results import Results
 
-WIDE_TERMINAL = 112
+WIDE_TERMINAL, LONG_HEADING = 112, 10
 ROW_STYLES = {"baseline": "bold", "better": "green", "worse": "red", "suspect": "yellow", "unranked": "dim"}
 
 stdout = Console(markup=False, emoji=False, highlight=False)
 
 
 def table(*columns: str | Column) -> Table:
-    return Table(
-        *columns,
-        box=box.SIMPLE_HEAD,
-        show_edge=False,
-        pad_edge=False,
-        padding=(0, int(stdout.width >= WIDE_TERMINAL), 0, 0),
-    )
+    gap = 1 if stdout.width >= WIDE_TERMINAL else 0
+    return Table(*columns, box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, gap, 0, 0))
 
 
 def figures(*names: str) -> list[Column]:
-    return [Column(name, justify="right", no_wrap=True) for name in names]
+    """A heading that is longer than its figures takes two lines. An interval is as long as its heading."""
+    headings = (
+        "\n".join(name.rsplit(" ", 1)) if len(name) > LONG_HEADING and "interval" not in name else name
+        for name in names
+    )
+    return [Column(heading, justify="right", no_wrap=True) for heading in headings]
 
 
 def print_leaderboard(results: "Results", show: str = "verdicts") -> None:
@@ -62,9 +63,8 @@ def print_leaderboard(results: "Results", show: str = "verdicts") -> None:
 def print_registry() -> None:
     forecasters = table(Column("forecaster", no_wrap=True), Column("origin", overflow="fold"), "")
     for name, forecaster in registry.forecasters().items():
-        forecasters.add_row(
-            name, registry.origin(forecaster), f"{_summary(forecaster)} [{_abilities(forecaster)}]".strip()
-        )
+        summary = f"{_summary(forecaster)} [{_abilities(forecaster)}]".strip()
+        forecasters.add_row(name, registry.origin(forecaster), summary)
     scorers = table(Column("scorer", no_wrap=True), Column("origin", overflow="fold"), "")
     for name, scorer in registry.scorers().items():
         scorers.add_row(name, registry.origin(scorer), _summary(scorer))
@@ -92,21 +92,19 @@ def _abilities(forecaster: type[Forecaster]) -> str:
     return "; ".join(text for text, has in abilities.items() if has)
 
 
-def print_outlook(outlook: "Outlook") -> None:
-    from coinbench.show.wording import cell_name, percent, price_format, shown
+def print_next_closes(next_closes: "NextCloses") -> None:
+    from coinbench.show.wording import in_words, percent, price_format, shown
 
-    cell, last = outlook.benchmarked, outlook.inputs.iloc[-1]
-    price, closes_at = price_format(last["close"]), outlook.table["time"] + outlook.model.interval
-    stdout.print(f"{cell_name(cell.forecaster, cell.sentiment)} on {cell.dataset}", style="bold")
+    cell, last = next_closes.benchmarked, next_closes.inputs.iloc[-1]
+    price, closes_at = price_format(last["close"]), next_closes.table["time"] + next_closes.model.interval
+    stdout.print(f"{in_words(cell)} on {cell.dataset}", style="bold")
     stdout.print(f"The last bar opened at {show_time(last['time'])} and closed at {price.format(last['close'])}.")
-    grid = table(
-        *(Column(name, no_wrap=True) for name in ("bar (UTC)", "closes at")),
-        *figures("close", "change", "90% interval"),
-    )
-    for row, close_time in zip(outlook.table.itertuples(), closes_at, strict=True):
+    times = [Column(name, no_wrap=True) for name in ("bar (UTC)", "closes at")]
+    grid = table(*times, *figures("close", "change", "90% interval"))
+    for row, close_time in zip(next_closes.table.itertuples(), closes_at, strict=True):
         spread = shown(row.q05, f"{price} to {shown(row.q95, price)}")
         change = percent(row.forecast / last["close"] - 1)
         grid.add_row(show_time(row.time), f"{close_time:%Y-%m-%d %H:%M}", price.format(row.forecast), change, spread)
-    stdout.print("", grid, "", outlook.verdict, sep="\n")
+    stdout.print("", grid, "", next_closes.verdict, sep="\n")
     if closes_at.iloc[0] < pd.Timestamp.now("UTC"):
         stdout.print("The data ends in the past; `coinbench data fetch` gets fresh prices.", style="dim")

@@ -5,9 +5,9 @@ from typing import Annotated
 import typer
 
 import coinbench
-from coinbench import settings
+from coinbench.base import settings
+from coinbench.base.console import notice, plural
 from coinbench.cli.flags import Store, StoredSuite
-from coinbench.console import notice, plural
 
 app = typer.Typer()
 
@@ -31,10 +31,8 @@ def ui(
             tracker.finish(results)
     if tracker.fault:
         raise typer.Exit(2)
-    uri, links = (
-        connection.tracking_uri(run.store.root),
-        view_links(tracker.client, tracker.experiment, run, tracker.owner),
-    )
+    uri = connection.tracking_uri(run.store.root)
+    links = view_links(tracker.client, tracker.experiment, run, tracker.owner)
 
     def print_links(address: str) -> None:
         print("\n".join(f"{name}\n  {address}{path}" for name, path in links), flush=True)

@@ -3,9 +3,9 @@
 import numpy as np
 import pandas as pd
 
-from coinbench.errors import InputError
-from coinbench.history import History
-from coinbench.intervals import DAY, Interval, length, show_interval, show_time
+from coinbench.base.errors import InputError
+from coinbench.base.intervals import DAY, Interval, length, show_interval, show_time
+from coinbench.plugins.history import History
 from coinbench.read.resample import SLACK_SHARE
 from coinbench.sentiment.summarise import summarise
 

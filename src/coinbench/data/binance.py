@@ -7,14 +7,14 @@ from pathlib import Path
 
 import pandas as pd
 
-from coinbench import settings
-from coinbench.atomic import write_whole
-from coinbench.console import notice, plural
+from coinbench.base import settings
+from coinbench.base.atomic import write_whole
+from coinbench.base.console import notice, plural
+from coinbench.base.digest import digest
+from coinbench.base.errors import InputError, unknown
+from coinbench.base.export import to_csv
+from coinbench.base.intervals import parse_interval, show_time
 from coinbench.data.download import NoSuchFileError, download, in_parallel, mirrored
-from coinbench.digest import digest
-from coinbench.errors import InputError, unknown
-from coinbench.export import to_csv
-from coinbench.intervals import parse_interval, show_time
 from coinbench.read.prices import PriceOptions, read_prices
 
 ARCHIVE = "https://data.binance.vision/data/spot"
@@ -107,12 +107,10 @@ def fetch_symbol(symbol: str, interval: str, folder: Path, start: pd.Timestamp |
         hint = "" if periods else "; a symbol is a pair, such as BTCUSDT"
         raise InputError(f"Binance's archive has no {interval} bars for {symbol}{since}{hint}")
     if holes := _holes(archive, first, periods):
-        notice(
-            f"Binance's archive has no file, or none with a checksum, for {', '.join(holes)}; those bars are left out"
-        )
-    bars = read_prices(
-        [archive.path(period) for period in periods], PriceOptions(), parse_interval(interval), start
-    ).bars
+        days = ", ".join(holes)
+        notice(f"Binance's archive has no file, or none with a checksum, for {days}; those bars are left out")
+    files = [archive.path(period) for period in periods]
+    bars = read_prices(files, PriceOptions(), parse_interval(interval), start).bars
     earlier = read_prices([prices], PriceOptions(), parse_interval(interval)).bars if prices.exists() else bars[:0]
     bars = pd.concat([earlier.drop(bars.index, errors="ignore"), bars]).sort_index()
 

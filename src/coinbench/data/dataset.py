@@ -4,13 +4,13 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from coinbench.cell_name import NO_SENTIMENT
+from coinbench.base.cell_name import NO_SENTIMENT
 from coinbench.data.align import fill_gaps
 from coinbench.data.feeds import Feed, load_posts_feed, load_series_feed, report_reading
 from coinbench.data.locations import Location, location_name, resolve
 from coinbench.data.simulate import simulate
 from coinbench.data.spec import SIMULATED_SOURCE, DatasetFile, SeriesSpec
-from coinbench.history import History
+from coinbench.plugins.history import History
 from coinbench.read.options import naming_settings
 from coinbench.read.prices import Prices, read_prices
 
@@ -37,6 +37,11 @@ class Dataset:
 
     def history(self, sentiment: str) -> History:
         return self._histories[sentiment]
+
+    def as_source_for(self, target: History, sentiment: str) -> History:
+        """Its history with the target's columns of sentiment, in the target's order."""
+        own, wanted = self.history(sentiment), target.sentiment
+        return own if wanted is None else replace(own, sentiment=self.feeds[sentiment].table[wanted.columns])
 
     @cached_property
     def _histories(self) -> dict[str, History]:

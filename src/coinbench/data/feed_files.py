@@ -2,10 +2,10 @@
 
 from pathlib import Path
 
+from coinbench.base.digest import digest
 from coinbench.data.locations import resolve
 from coinbench.data.spec import DatasetFile, SeriesSpec
-from coinbench.digest import digest
-from coinbench.read.files import file_digest
+from coinbench.read.formats.files import file_digest
 
 
 def feed_digest(file: DatasetFile, name: str) -> str | None:

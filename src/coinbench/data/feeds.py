@@ -6,19 +6,19 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from coinbench.console import notice
-from coinbench.data import feed_audit
+from coinbench.base.console import notice
+from coinbench.base.errors import InputError
+from coinbench.base.intervals import length, show_time
 from coinbench.data.align import join_posts, join_series, price_times
+from coinbench.data.audit.feeds import bars_up_to, find_target, is_copy, timing_doubt
 from coinbench.data.locations import Location, location_name, resolve
 from coinbench.data.spec import PostsSpec, SeriesSpec, SourceSpec
-from coinbench.errors import InputError
-from coinbench.history import BAR_AGGREGATES, History
-from coinbench.intervals import length, show_time
+from coinbench.plugins.history import BAR_AGGREGATES, History
+from coinbench.plugins.workers import available_cores
 from coinbench.read.prices import Prices
 from coinbench.read.series import Series, read_series
 from coinbench.read.stamped import ReadLog
 from coinbench.sentiment.scoring import ScoredPosts, score_posts
-from coinbench.workers import available_cores
 
 NEGATIVE_DELAY = "has a negative delay, so bars get it before it is known"
 MOST_LIKED = "chooses posts by their likes, which are counted long after a post; leave out most_liked"
@@ -47,9 +47,7 @@ def load_series_feed(spec: SeriesSpec, folder: Path, prices: Prices, history: Hi
     report_reading(spec.series, folder, series.log, series.log.dropped_summary())
     copies = [] if spec.columns else _price_copies(series, history)
     if len(copies) == rows.shape[1]:
-        raise InputError(
-            f"{name}: its columns of numbers only copy the prices; to use one anyway, name it in `columns`"
-        )
+        raise InputError(f"{name}: its columns of numbers only copy the prices; to keep one, name it in `columns`")
     rows = rows.drop(columns=copies)
 
     cutoffs, known = price_times(history, prices.as_read.index), pd.DatetimeIndex(series.ends[rows.index] + spec.delay)
@@ -61,7 +59,7 @@ def load_series_feed(spec: SeriesSpec, folder: Path, prices: Prices, history: Hi
         # A mean over each resampled bar would blur a target that the file's own rows show.
         by_time = rows.set_axis(known)
         views.append((by_time[~known.duplicated()].loc[fine], prices.as_read.loc[fine]))
-    return Feed(table, _look_ahead(spec, views), feed_audit.timing_doubt(*views[0]), tuple(copies))
+    return Feed(table, _look_ahead(spec, views), timing_doubt(*views[0]), tuple(copies))
 
 
 def load_posts_feed(spec: PostsSpec, folder: Path, prices: Prices, history: History, jobs: int | None) -> Feed:
@@ -73,7 +71,7 @@ def load_posts_feed(spec: PostsSpec, folder: Path, prices: Prices, history: Hist
         raise InputError(f"{name}: the posts run {_span(times)}, and do not overlap {_prices_span(history)}")
     table = table[spec.columns or list(table)]
     views = _views(table, history, cutoffs, times + spec.delay + pd.Timedelta(microseconds=1))
-    return Feed(table, MOST_LIKED if spec.most_liked else _look_ahead(spec, views), feed_audit.timing_doubt(*views[0]))
+    return Feed(table, MOST_LIKED if spec.most_liked else _look_ahead(spec, views), timing_doubt(*views[0]))
 
 
 def load_posts(spec: PostsSpec, folder: Path, jobs: int | None = None) -> ScoredPosts:
@@ -108,7 +106,7 @@ def _price_copies(series: Series, history: History) -> list[str]:
     for role, aggregate in BAR_AGGREGATES.items():
         price = by_bars[role].agg(aggregate).where(by_bars[role].count() > 0)
         columns = by_rows.agg(aggregate).where(by_rows.count() > 0).reindex(price.index)
-        copies.update(name for name, column in columns.items() if feed_audit.is_copy(column, price))
+        copies.update(name for name, column in columns.items() if is_copy(column, price))
     return [name for name in series.rows if name in copies]
 
 
@@ -118,9 +116,9 @@ def _views(
     """The feed beside the prices, at the bars in which it has news. A target may skip missing bars, or count them."""
     has_news = np.isin(np.arange(len(history)), cutoffs.searchsorted(known[known > history.bars.index[0]]))
     bars, observed = history.bars.where(history.observed, axis=0), history.observed.to_numpy()
-    views = [(table[has_news & observed], feed_audit.bars_up_to(bars, has_news & observed))]
+    views = [(table[has_news & observed], bars_up_to(bars, has_news & observed))]
     if (has_news & ~observed).any():
-        views.append((table.where(history.observed, axis=0)[has_news], feed_audit.bars_up_to(bars, has_news)))
+        views.append((table.where(history.observed, axis=0)[has_news], bars_up_to(bars, has_news)))
     return views
 
 
@@ -128,7 +126,7 @@ def _look_ahead(spec: SourceSpec, views: list[tuple[pd.DataFrame, pd.DataFrame]]
     if spec.delay < pd.Timedelta(0):
         return NEGATIVE_DELAY
     for feed, bars in views:
-        if found := feed_audit.find_target(feed, bars):
+        if found := find_target(feed, bars):
             remedy = "name only the others, with the key `columns` or --sentiment-columns"
             return f"has the column {found[0]!r}, which is {found[1]}; {remedy}"
     return None

@@ -8,11 +8,11 @@ from urllib.parse import quote, urlsplit
 import pandas as pd
 from pydantic import Field, PlainValidator, model_validator
 
-from coinbench.config import Config
+from coinbench.base.config import Config
+from coinbench.base.errors import InputError
 from coinbench.data.download import fetch_pinned
-from coinbench.errors import InputError
-from coinbench.read.files import files_in, open_text
-from coinbench.read.sources import Source, source_name
+from coinbench.read.formats.files import files_in, open_text
+from coinbench.read.formats.sources import Source, source_name
 
 
 class Remote(Config):

@@ -17,16 +17,17 @@ from pydantic import (
     model_validator,
 )
 
-from coinbench import registry, settings
-from coinbench.cell_name import NO_SENTIMENT
-from coinbench.config import Config, read_toml, validate
+from coinbench.base import settings
+from coinbench.base.cell_name import NO_SENTIMENT
+from coinbench.base.config import Config, read_toml, validate
+from coinbench.base.errors import unknown
+from coinbench.base.intervals import DAY, Interval, length, parse_interval, parse_moment
 from coinbench.data.locations import Location
-from coinbench.errors import unknown
-from coinbench.intervals import DAY, Interval, length, parse_interval, parse_moment
+from coinbench.plugins import registry
+from coinbench.plugins.scorer import Scorer
 from coinbench.read.options import ReadOptions
 from coinbench.read.posts import PostOptions
 from coinbench.read.prices import PriceOptions
-from coinbench.scorer import Scorer
 from coinbench.sentiment import summarise
 
 SIMULATED_SOURCE = "mood"
@@ -144,7 +145,7 @@ class DatasetSpec(PriceOptions):
 
     @property
     def sentiment_names(self) -> list[str]:
-        return [SIMULATED_SOURCE] * (self.simulate is not None) + list(self.sentiment)
+        return [*self.sentiment] if self.simulate is None else [SIMULATED_SOURCE, *self.sentiment]
 
 
 @dataclass(frozen=True, eq=False)
@@ -168,9 +169,8 @@ class DatasetFile:
         """How a command names it from any folder."""
         if self.path is None:
             return None
-        return (
-            self.path.stem if self.path.resolve().parent == settings.bundled("datasets") else str(self.path.resolve())
-        )
+        path = self.path.resolve()
+        return path.stem if path.parent == settings.bundled("datasets") else str(path)
 
 
 def find_dataset(reference: str, base: Path = Path(), overrides: Mapping[str, Any] | None = None) -> DatasetFile:

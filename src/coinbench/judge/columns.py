@@ -2,7 +2,6 @@
 
 import pandas as pd
 
-LOSSES = ("squared", "pinball")
 SUSPECT = "suspect"
 CELL = ["dataset", "forecaster", "sentiment"]
 FIGURES = [

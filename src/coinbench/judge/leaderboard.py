@@ -7,15 +7,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from coinbench.cell_name import NAIVE, CellName
-from coinbench.errors import InputError, unknown
-from coinbench.evaluate import CellResult
-from coinbench.intervals import length, parse_interval
+from coinbench.backtest.cell_result import CellResult
+from coinbench.backtest.metrics import score
+from coinbench.base.cell_name import NAIVE, CellName
+from coinbench.base.errors import InputError, unknown
+from coinbench.base.intervals import length, parse_interval
 from coinbench.judge import suspicion, trading
-from coinbench.judge.board import Board
-from coinbench.judge.columns import LEADERBOARD, LOSSES, TYPES
-from coinbench.judge.outcomes import Returns, returns_by_step
-from coinbench.metrics import score
+from coinbench.judge.columns import LEADERBOARD, TYPES
+from coinbench.judge.returns import Returns, returns_by_step
+from coinbench.judge.verdicts import Board
+from coinbench.plugins.losses import Loss
 from coinbench.store.boards import StoredBoard
 from coinbench.store.folder import StoredRun
 from coinbench.store.records import RunRecord
@@ -23,18 +24,13 @@ from coinbench.store.records import RunRecord
 _STATUS_ORDER = {"ok": 0, "leaked": 1, "failed": 2, "stale": 3, "skipped": 4}
 
 
-def build_leaderboard(run: StoredRun, boards: Sequence[StoredBoard], against: str, loss: str) -> pd.DataFrame:
+def build_leaderboard(run: StoredRun, boards: Sequence[StoredBoard], against: str, loss: Loss) -> pd.DataFrame:
     """One row for each cell and step, best first within each board. The boards come by dataset and then by step."""
-    if loss not in LOSSES:
-        raise InputError(unknown("loss", loss, LOSSES))
     if not any(_reference(against, board.planned) for board in boards):
         known = {str(name) for board in boards for name in board.planned}
         raise InputError(f"--against: {unknown('row', against, sorted(known))}")
-    tables = [
-        table
-        for _, steps in groupby(boards, lambda board: board.dataset)
-        for table in _dataset_tables(run.record, list(steps), against, loss)
-    ]
+    datasets = (list(steps) for _, steps in groupby(boards, lambda board: board.dataset))
+    tables = [table for steps in datasets for table in _dataset_tables(run.record, steps, against, loss)]
     rows = pd.concat(tables, ignore_index=True).assign(unfinished=not run.is_finished())
     return rows.reindex(columns=LEADERBOARD).astype(TYPES)
 
@@ -46,7 +42,7 @@ def _reference(against: str, names: Iterable[CellName]) -> CellName | None:
     return next(iter(matches or (own if len(own) == 1 else [])), None)
 
 
-def _dataset_tables(record: RunRecord, boards: list[StoredBoard], against: str, loss: str) -> Iterator[pd.DataFrame]:
+def _dataset_tables(record: RunRecord, boards: list[StoredBoard], against: str, loss: Loss) -> Iterator[pd.DataFrame]:
     dataset, steps = boards[0].dataset, [board.step for board in boards]
     returns: dict[str, dict[int, Returns]] = {}
     figures: dict[str, dict[int, dict[str, Any]]] = {}
@@ -64,15 +60,11 @@ def _dataset_tables(record: RunRecord, boards: list[StoredBoard], against: str, 
             name: figures[row.cell.key][step] | {"in_run": row.in_run, "leak_expected": row.cell.leak_expected}
             for name, row in board.rows.items()
         }
-        ranked = {
-            name: returns[row.cell.key][step]
-            for name, row in board.rows.items()
-            if rows[name]["status"] == "ok" and step in returns[row.cell.key]
-        }
-        judged = Board(step, ranked, _twins(board, rows), board.planned, moves)
-        for column, values in judged.verdicts(reference, loss).items():
-            for name in values.keys() & rows.keys():
-                rows[name][column] = values[name]
+        scored = {name: returns[row.cell.key].get(step) for name, row in board.rows.items()}
+        ranked = {name: own for name, own in scored.items() if own and rows[name]["status"] == "ok"}
+        judged = Board(step, loss, ranked, _twins(board, rows), board.planned, moves)
+        for name, verdicts in judged.verdicts(reference).items():
+            rows[name] |= verdicts
         for name, trades in _trading(record, dataset, ranked, moves).items() if moves else ():
             rows[name] |= trades
         first_step = first_step or rows
@@ -83,7 +75,7 @@ def _dataset_tables(record: RunRecord, boards: list[StoredBoard], against: str, 
             dataset=dataset,
             horizon=step,
             simulated=record.datasets[dataset].simulated,
-            loss=loss,
+            loss=loss.name,
             against=reference and str(reference),
             comparisons=len(board.planned) - 1,
             missing=len(board.planned) - len(board.rows),
@@ -117,18 +109,16 @@ def _own_rows(result: CellResult, returns: Mapping[int, Returns], steps: Sequenc
 def _trading(record: RunRecord, dataset: str, cells: Mapping[CellName, Returns], moves: Returns) -> dict[CellName, Any]:
     fee, bar = record.settings["fee"], length(parse_interval(record.datasets[dataset].interval))
     hold = trading.trade(np.ones((1, len(moves.actual)), dtype=bool), moves, fee, bar)
-    return {
-        name: {f"hold_{key}": value for key, value in hold.items()}
-        | {
-            f"trade_{key}": value
-            for key, value in trading.trade(trading.positions(own, moves, fee), moves, fee, bar).items()
-        }
-        for name, own in cells.items()
-    }
+    trades = {name: trading.trade(trading.positions(own, moves, fee), moves, fee, bar) for name, own in cells.items()}
+    return {name: _prefixed("hold_", hold) | _prefixed("trade_", own) for name, own in trades.items()}
 
 
-def _ranked(rows: pd.DataFrame, loss: str) -> pd.DataFrame:
-    errors = rows.get("pinball" if loss == "pinball" else "log_rmse", pd.Series(np.nan, rows.index)).astype(float)
+def _prefixed(prefix: str, figures: Mapping[str, float]) -> dict[str, float]:
+    return {prefix + name: value for name, value in figures.items()}
+
+
+def _ranked(rows: pd.DataFrame, loss: Loss) -> pd.DataFrame:
+    errors = rows.get("pinball" if loss.needs_quantiles else "log_rmse", pd.Series(np.nan, rows.index)).astype(float)
     # Rounded, so that forecasts that are the same but for rounding share a rank.
     rank = errors.round(13).where(rows["status"] == "ok").rank(method="min")
     return rows.assign(rank=rank, order=rows["status"].map(_STATUS_ORDER)).sort_values(["order", "rank"])

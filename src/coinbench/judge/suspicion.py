@@ -5,11 +5,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from coinbench.cell_name import NO_SENTIMENT
-from coinbench.forecaster import QUANTILE_LEVELS
+from coinbench.base.cell_name import NO_SENTIMENT
 from coinbench.judge.columns import SUSPECT
-from coinbench.judge.outcomes import Returns
-from coinbench.metrics import pinball_loss
+from coinbench.judge.returns import Returns
+from coinbench.plugins.losses import QUANTILE_LEVELS, pinball_loss
 
 # More than real markets give: of naive's RMSE, and of a volatility model's pinball loss.
 MAX_SKILL, MAX_GAIN_OVER_VOLATILITY = 0.02, 0.05

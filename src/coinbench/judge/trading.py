@@ -3,7 +3,8 @@
 import numpy as np
 import pandas as pd
 
-from coinbench.judge.outcomes import NO_CHANGE, Returns
+from coinbench.judge.returns import Returns
+from coinbench.plugins.losses import NO_CHANGE
 
 YEAR = pd.Timedelta(days=365.25)
 

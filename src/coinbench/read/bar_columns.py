@@ -4,10 +4,10 @@ import re
 
 import pandas as pd
 
-from coinbench.history import BAR_COLUMNS, PRICE_COLUMNS
+from coinbench.plugins.history import BAR_COLUMNS, PRICE_COLUMNS
 from coinbench.read import names
-from coinbench.read.numbers import is_numeric
 from coinbench.read.table import Table
+from coinbench.read.values.numbers import is_numeric
 
 _INDICATOR = re.compile(r"volume([sewv]?ma(\d.*)?|(avg|average|mean|change|chg|weighted|ratio|delta|osc|moving).*)")
 
@@ -36,11 +36,6 @@ def assumed_columns(table: Table, columns: list[str], chosen: dict[str, str]) ->
     if _has_mean_price(sample):
         usual["volume"] = columns[5]
     return {role: column for role, column in usual.items() if role not in chosen and column not in chosen.values()}
-
-
-def is_out_of_order(bars: pd.DataFrame) -> pd.Series:
-    ends = bars[["open", "close"]]
-    return (bars["high"] < ends.max(axis=1)) | (bars["low"] > ends.min(axis=1))
 
 
 def _has_mean_price(sample: pd.DataFrame) -> bool:

@@ -5,7 +5,7 @@ import unicodedata
 from collections.abc import Hashable, Sequence
 from functools import lru_cache
 
-from coinbench.errors import InputError, unknown
+from coinbench.base.errors import InputError, unknown
 from coinbench.read.options import UndecidedError
 
 # Each list is in order of preference, and written as `plain` writes a name.

@@ -7,8 +7,8 @@ from zoneinfo import available_timezones
 
 from pydantic import field_validator
 
-from coinbench.config import Config
-from coinbench.errors import InputError, unknown
+from coinbench.base.config import Config
+from coinbench.base.errors import InputError, unknown
 
 
 class ReadOptions(Config):

@@ -4,8 +4,8 @@ from datetime import tzinfo
 
 import pandas as pd
 
-from coinbench.intervals import DAY, Interval, length
-from coinbench.read.zones import localise
+from coinbench.base.intervals import DAY, Interval, length
+from coinbench.read.values.zones import localise
 
 HOUR = pd.Timedelta(hours=1)
 FURTHEST_AHEAD_OF_UTC = 14 * HOUR

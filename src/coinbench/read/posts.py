@@ -6,15 +6,15 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 import pandas as pd
 
-from coinbench.errors import InputError
+from coinbench.base.errors import InputError
 from coinbench.read import names
-from coinbench.read.numbers import read_counts
+from coinbench.read.formats.sources import Source, read_chunks, source_name
 from coinbench.read.options import ReadOptions, UndecidedError
-from coinbench.read.sources import Source, read_chunks, source_name
 from coinbench.read.stamped import ReadLog
 from coinbench.read.table import Table, as_text, joined
-from coinbench.read.time_columns import find_stamps, shown_date_order
-from coinbench.read.times import Times, read_times
+from coinbench.read.values.numbers import read_counts
+from coinbench.read.values.time_columns import find_stamps, shown_date_order
+from coinbench.read.values.times import Times, read_times
 
 # Scrapes have some broken rows, and spreadsheets a row of totals. More than this, and the file is being misread.
 MAX_BROKEN_SHARE = 0.02

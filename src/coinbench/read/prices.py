@@ -7,17 +7,18 @@ from typing import Literal
 
 import pandas as pd
 
-from coinbench.errors import InputError
-from coinbench.history import BAR_COLUMNS, PRICE_COLUMNS
-from coinbench.intervals import Interval, length, show_interval, show_time
+from coinbench.base.errors import InputError
+from coinbench.base.intervals import Interval, length, show_interval, show_time
+from coinbench.plugins.history import BAR_COLUMNS, PRICE_COLUMNS
 from coinbench.read import names
-from coinbench.read.bar_columns import assumed_columns, is_out_of_order, named_columns
+from coinbench.read.bar_checks import is_out_of_order
+from coinbench.read.bar_columns import assumed_columns, named_columns
+from coinbench.read.formats.sources import Source, source_name
 from coinbench.read.options import ReadOptions, UndecidedError
 from coinbench.read.resample import is_multiple, on_grid, resample
-from coinbench.read.sources import Source, source_name
 from coinbench.read.stamped import PLACE, ReadLog, place, read_each, spacing, stamped_rows, without_repeats
 from coinbench.read.table import Table
-from coinbench.read.time_columns import find_stamps
+from coinbench.read.values.time_columns import find_stamps
 
 MINUTE = pd.Timedelta(minutes=1)
 

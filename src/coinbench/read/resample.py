@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from coinbench.intervals import DAY, Interval, length, show_interval, show_time
+from coinbench.base.intervals import DAY, Interval, length, show_interval, show_time
 from coinbench.read.options import UndecidedError
 from coinbench.read.stamped import ReadLog, place, without_repeats
 

@@ -7,16 +7,17 @@ from functools import partial
 
 import pandas as pd
 
-from coinbench.errors import InputError
-from coinbench.intervals import Interval
-from coinbench.read import names, zones
-from coinbench.read.numbers import is_numeric
+from coinbench.base.errors import InputError
+from coinbench.base.intervals import Interval
+from coinbench.read import names
+from coinbench.read.formats.sources import Source, source_name
 from coinbench.read.options import ReadOptions, UndecidedError
 from coinbench.read.periods import period_ends, with_longer_periods
-from coinbench.read.sources import Source, source_name
 from coinbench.read.stamped import PLACE, ReadLog, read_each, spacing, stamped_rows, without_repeats
 from coinbench.read.table import Table
-from coinbench.read.time_columns import find_stamps
+from coinbench.read.values import zones
+from coinbench.read.values.numbers import is_numeric
+from coinbench.read.values.time_columns import find_stamps
 
 _HEADER_NAMES = ["score", "sentiment", "value"]
 _NO_FEATURES = {*names.TIME, *names.ZONE, "unnamed", "id"} - {"data"}
@@ -66,11 +67,8 @@ def _read_file(
 
 
 def _features(cells: pd.DataFrame) -> list[str]:
-    numeric = [
-        column
-        for column in cells
-        if names.plain(column).rstrip("0123456789") not in _NO_FEATURES and is_numeric(cells[column])
-    ]
+    named = [column for column in cells if names.plain(column).rstrip("0123456789") not in _NO_FEATURES]
+    numeric = [column for column in named if is_numeric(cells[column])]
     return [column for column in numeric if not _numbers_the_rows(cells[column])] or numeric
 
 

@@ -7,14 +7,14 @@ from typing import TypeVar
 
 import pandas as pd
 
-from coinbench.errors import InputError
-from coinbench.intervals import DAY, MEAN_MONTH, Interval, show_time
-from coinbench.read.numbers import read_numbers
+from coinbench.base.errors import InputError
+from coinbench.base.intervals import DAY, MEAN_MONTH, Interval, show_time
+from coinbench.read.formats.sources import Source, read_table
 from coinbench.read.options import ReadOptions, UndecidedError
-from coinbench.read.sources import Source, read_table
 from coinbench.read.table import Table, as_text
-from coinbench.read.time_columns import shown_date_order
-from coinbench.read.times import Stamps, read_times
+from coinbench.read.values.numbers import read_numbers
+from coinbench.read.values.time_columns import shown_date_order
+from coinbench.read.values.times import Stamps, read_times
 
 FOOTER_ROWS = 10
 PLACE = ["_file", "_number"]

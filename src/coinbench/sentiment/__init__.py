@@ -1,1 +1,5 @@
-"""Turns posts into sentiment: scores them, and sums the scores up for each bar."""
+"""Scores posts.
+
+In: posts and a scorer. Out: a cached score for each post, and their summary by bar.
+It may import read and the steps before it.
+"""

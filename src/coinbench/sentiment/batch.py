@@ -5,8 +5,8 @@ import re
 import traceback
 from pathlib import Path
 
-from coinbench.errors import InputError
-from coinbench.scorer import Scorer
+from coinbench.base.errors import InputError
+from coinbench.plugins.scorer import Scorer
 
 # VADER's time grows with the square of the words and emoji.
 MAX_TOKENS = 500

@@ -8,20 +8,20 @@ from dataclasses import dataclass
 from itertools import chain, islice
 
 import pandas as pd
-from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
+from rich.progress import TimeElapsedColumn
 
-from coinbench.caching import cache_table, cached_table
-from coinbench.code_digest import code_digest, modules_digest
-from coinbench.console import notice, plural, stderr
-from coinbench.errors import InputError
-from coinbench.parameters import checked_params
-from coinbench.read.files import file_digest
+from coinbench.base.cache import cache_table, cached_table
+from coinbench.base.console import notice, plural, progress_bar, stderr
+from coinbench.base.errors import InputError
+from coinbench.plugins.code_digest import code_digest, modules_digest
+from coinbench.plugins.parameters import checked_params
+from coinbench.plugins.scorer import Scorer
+from coinbench.plugins.workers import worker_pool
+from coinbench.read.formats.files import file_digest
+from coinbench.read.formats.sources import Source
 from coinbench.read.posts import PostOptions, read_posts
-from coinbench.read.sources import Source
 from coinbench.read.stamped import ReadLog
-from coinbench.scorer import Scorer
 from coinbench.sentiment.batch import score_batch
-from coinbench.workers import worker_pool
 
 BATCH_POSTS = 2_500
 NOTICE_EVERY_POSTS = 500_000
@@ -104,8 +104,7 @@ def _joined(batch: pd.DataFrame, scores: list[tuple[float, int, bool]]) -> pd.Da
 
 def _with_progress(batches: Iterable[pd.DataFrame], name: str) -> Iterator[pd.DataFrame]:
     notice(f"Scoring {name}")
-    columns = BarColumn(), TextColumn("{task.completed:,.0f} posts"), TimeElapsedColumn()
-    with Progress(*columns, console=stderr, transient=True, disable=not stderr.is_terminal) as progress:
+    with progress_bar("{task.completed:,.0f} posts", TimeElapsedColumn()) as progress:
         bar, done = progress.add_task("", total=None), 0
         for batch in batches:
             if not stderr.is_terminal and (done + len(batch)) // NOTICE_EVERY_POSTS > done // NOTICE_EVERY_POSTS:

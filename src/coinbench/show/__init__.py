@@ -1,1 +1,5 @@
-"""Results for people: sentences, tables, figures and the report."""
+"""Presents results to people.
+
+In: a stored run. Out: `Results`, sentences, tables, figures, the report, and a run's progress.
+It may import judge and the steps before it.
+"""

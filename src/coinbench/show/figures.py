@@ -14,11 +14,11 @@ from matplotlib.figure import Figure
 from matplotlib.rcsetup import cycler
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
-from coinbench.cell_name import BASELINE
-from coinbench.evaluate import CellResult
+from coinbench.backtest.cell_result import CellResult
+from coinbench.base.cell_name import BASELINE, CellName
 from coinbench.judge.columns import is_suspect
-from coinbench.judge.outcomes import with_quantiles
-from coinbench.show.wording import cell_name
+from coinbench.judge.returns import with_quantiles
+from coinbench.show.wording import in_words, reference
 
 INK, GREY, BLUE, GREEN, RED = "#1f2933", "#8894a2", "#0072b2", "#009e73", "#d55e00"
 AMBER = "#e69f00"
@@ -70,11 +70,11 @@ class Plot:
 
 
 def board_plots(
-    rows: pd.DataFrame, result_of: Callable[[str, str], CellResult], max_points: int | None
+    rows: pd.DataFrame, result_of: Callable[[CellName], CellResult], max_points: int | None
 ) -> Iterator[Plot]:
     """A board's figures, from its rows of the leaderboard. Long series are thinned to `max_points`."""
     ranked = rows.dropna(subset=["rank", "skill"])
-    names = zip(map(cell_name, ranked["forecaster"], ranked["sentiment"]), is_suspect(ranked), strict=True)
+    names = zip(map(in_words, ranked.itertuples()), is_suspect(ranked), strict=True)
     ranked = ranked.assign(cell=[f"{name} (suspect)" if suspect else name for name, suspect in names])
     rivals = ranked[ranked["forecaster"] != BASELINE]
     if rivals.empty:
@@ -84,27 +84,22 @@ def board_plots(
         measure = "Skill" if (gains["gain"] - gains["skill"]).abs().max() < 1e-9 else "Gain"
         caption = "With 95% intervals (green: better; red: worse; amber: suspect)."
         caption += " Only the verdicts allow for the number of cells."
-        yield _interval_plot(
-            "skill", f"{measure} against {rows['against'].iloc[0].removesuffix(':none')}", caption, gains, ""
-        )
+        yield _interval_plot("skill", f"{measure} against {reference(rows)}", caption, gains, "")
     if (pairs := ranked.dropna(subset="sentiment_gain")).size:
         caption = "Each cell's gain over its twin, with 95% intervals (green: helps; red: hurts; amber: suspect)."
-        yield _interval_plot(
-            "sentiment", "What sentiment adds", caption, pairs.sort_values("sentiment_gain")[::-1], "sentiment_"
-        )
+        pairs = pairs.sort_values("sentiment_gain")[::-1]
+        yield _interval_plot("sentiment", "What sentiment adds", caption, pairs, "sentiment_")
 
-    leaders = {row.cell: result_of(row.forecaster, row.sentiment) for row in rivals[:MAX_LINES].itertuples()}
+    leaders = {row.cell: result_of(CellName.of(row)) for row in rivals[:MAX_LINES].itertuples()}
     yield from forecast_plots(next(iter(leaders.values())), step, max_points)
     yield _cumulative_plot(leaders, step, max_points)
     if (tuning := _tuning_data(leaders)).size:
-        caption = (
-            "The leading cells' best validation skill so far. Dots are complete trials; the first is the defaults."
-        )
+        caption = "The leading cells' best validation skill so far. Dots are complete trials, the defaults first."
         yield Plot("tuning", "Tuning history", caption, tuning, _draw_tuning)
 
 
 def forecast_plots(result: CellResult, step: int, max_points: int | None) -> Iterator[Plot]:
-    test, name = with_quantiles(result), cell_name(result.forecaster, result.sentiment)
+    test, name = with_quantiles(result), in_words(result)
     if test is None:
         return
     rows = test[test["horizon"] == step].groupby("target")[["actual", "forecast", "q05", "q95", "origin_close"]].mean()
@@ -119,7 +114,7 @@ def forecast_plots(result: CellResult, step: int, max_points: int | None) -> Ite
 def _interval_plot(name: str, title: str, caption: str, rows: pd.DataFrame, prefix: str) -> Plot:
     columns = {prefix + column: column for column in ("gain", "gain_low", "gain_high", "verdict")}
     data = rows[["cell", *columns]].rename(columns=columns)[:MAX_ROWS]
-    more = f" The first {MAX_ROWS} of {len(rows)} are shown." * (len(rows) > MAX_ROWS)
+    more = f" The first {MAX_ROWS} of {len(rows)} are shown." if len(rows) > MAX_ROWS else ""
     return Plot(name, title, caption + more, data, _draw_intervals, max(1.1, 0.7 + 0.2 * len(data)), True)
 
 
@@ -128,9 +123,8 @@ def _cumulative_plot(leaders: Mapping[str, CellResult], step: int, max_points: i
     for name, result in leaders.items():
         rows = pd.DataFrame(result.period("test")).query("horizon == @step")
         own, naive = (np.log(rows[column] / rows["actual"]) ** 2 for column in ("forecast", "origin_close"))
-        lines[f"loss of {name}"] = (own - naive).groupby(rows["target"]).mean().cumsum() / (
-            naive.sum() / rows["seed"].nunique()
-        )
+        total = naive.sum() / rows["seed"].nunique()
+        lines[f"loss of {name}"] = (own - naive).groupby(rows["target"]).mean().cumsum() / total
     caption = (
         "The leading cells' squared error less naive's, summed over time, as a share of naive's total. "
         "A steady fall is skill; one cliff is one lucky day."
@@ -146,9 +140,8 @@ def _tuning_data(leaders: Mapping[str, CellResult]) -> pd.DataFrame:
         for trial in result.trials
         if len(result.trials) > 1
     ]
-    return pd.DataFrame(rows, columns=["cell", "trial", "state", "validation_skill"]).astype(
-        {"validation_skill": float}
-    )
+    table = pd.DataFrame(rows, columns=["cell", "trial", "state", "validation_skill"])
+    return table.astype({"validation_skill": float})
 
 
 def _thinned(rows: pd.DataFrame, max_points: int | None) -> pd.DataFrame:

@@ -4,10 +4,11 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from coinbench.cell_name import BASELINE, NO_SENTIMENT
-from coinbench.console import plural
+from coinbench.base.cell_name import BASELINE, NAIVE, NO_SENTIMENT
+from coinbench.base.console import plural
 from coinbench.judge.columns import SUSPECT, is_suspect
-from coinbench.show.wording import cell_name, listed, percent
+from coinbench.plugins.losses import LOSSES
+from coinbench.show.wording import in_words, listed, percent, reference
 from coinbench.store.folder import StoredRun
 
 
@@ -16,7 +17,7 @@ def findings(run: StoredRun, leaderboard: pd.DataFrame) -> list[str]:
     for dataset, rows in leaderboard.groupby("dataset", sort=False):
         several, next_bar = rows["horizon"].max() > 1, rows[rows["horizon"] == 1]
         place = str(dataset)
-        sentences.append(" ".join(_forecasters(next_bar, place + ", one bar ahead" * bool(several))))
+        sentences.append(" ".join(_forecasters(next_bar, f"{place}, one bar ahead" if several else place)))
         if several and rows["verdict"].notna().any():
             sentences.append(_later_steps(rows[rows["horizon"] > 1], place))
         for feed, own in rows[rows["sentiment"] != NO_SENTIMENT].groupby("sentiment"):
@@ -32,10 +33,7 @@ def findings(run: StoredRun, leaderboard: pd.DataFrame) -> list[str]:
 
 def cell_verdict(row: pd.Series) -> str:
     """What one row shows, for whoever is about to use its forecaster."""
-    name, tested = (
-        cell_name(row.forecaster, row.sentiment),
-        f"On {plural(row.targets, 'test target')} of {row.dataset}, one bar ahead",
-    )
+    name, tested = in_words(row), f"On {plural(row.targets, 'test target')} of {row.dataset}, one bar ahead"
     if row.forecaster == BASELINE:
         return f"{BASELINE} repeats the last close. It is the forecast that every other is tested against."
     if pd.isna(row.verdict):
@@ -50,11 +48,7 @@ def cell_verdict(row: pd.Series) -> str:
 def _names(rows: pd.DataFrame) -> str:
     # Those with sentiment first, so that "with" cannot seem to cover the names before it.
     rows = rows.sort_values("sentiment", key=lambda names: names == NO_SENTIMENT, kind="stable")
-    return listed(list(dict.fromkeys(map(cell_name, rows["forecaster"], rows["sentiment"]))))
-
-
-def _reference(rows: pd.DataFrame) -> str:
-    return cell_name(*rows["against"].iloc[0].rpartition(":")[::2])
+    return listed(list(dict.fromkeys(map(in_words, rows.itertuples()))))
 
 
 def _forecasters(rows: pd.DataFrame, place: str) -> Iterator[str]:
@@ -62,27 +56,27 @@ def _forecasters(rows: pd.DataFrame, place: str) -> Iterator[str]:
     if tested.empty:
         yield f"On {place}, there is no verdict: {_why_untested(rows)}."
         return
-    reference, measure = _reference(rows), "RMSE" if rows["loss"].iloc[0] == "squared" else "pinball loss"
+    rival, measure = reference(rows), LOSSES[rows["loss"].iloc[0]].measure
     better, worse = (tested[tested["verdict"] == verdict] for verdict in ("better", "worse"))
     if better.empty and (tested["verdict"] == SUSPECT).any():
-        yield f"On {place}, no gain over {reference} can be trusted."
+        yield f"On {place}, no gain over {rival} can be trusted."
         return
     best = (tested if better.empty else better).iloc[0]
     interval = f"95% interval {percent(best.gain_low)} to {percent(best.gain_high)}"
-    gain = f"{cell_name(best.forecaster, best.sentiment)}, has a gain of {percent(best.gain)} in {measure} ({interval})"
+    gain = f"{in_words(best)}, has a gain of {percent(best.gain)} in {measure} ({interval})"
     if better.empty:
-        yield f"On {place}, no forecaster beats {reference}."
+        yield f"On {place}, no forecaster beats {rival}."
         if best.verdict == "tie" and pd.isna(best.detectable_gain):
-            yield f"The best, {cell_name(best.forecaster, best.sentiment)}, has the very same errors."
+            yield f"The best, {in_words(best)}, has the very same errors."
         elif best.verdict == "tie":
             allowed = f", allowing for {best.comparisons:,} comparisons" if best.comparisons > 1 else ""
             yield f"The best, {gain}. That is a tie{allowed}:"
             yield f"the test could have missed a gain of {best.detectable_gain:.1%}."
     else:
-        yield f"On {place}, {len(better)} of {plural(len(tested), 'cell')} {_verb('beat', better)} {reference}."
+        yield f"On {place}, {len(better)} of {plural(len(tested), 'cell')} {_verb('beat', better)} {rival}."
         yield f"The best, {gain}."
     if len(worse):
-        yield f"Worse than {reference}: {_names(worse)}."
+        yield f"Worse than {rival}: {_names(worse)}."
 
 
 def _why_untested(rows: pd.DataFrame) -> str:
@@ -101,11 +95,11 @@ def _later_steps(rows: pd.DataFrame, place: str) -> str:
     if rows["verdict"].isna().all():
         return f"Further ahead on {place}, there are too few targets for a verdict."
     if better.empty and (rows["verdict"] == SUSPECT).any():
-        return f"Further ahead on {place}, no gain over {_reference(rows)} can be trusted."
+        return f"Further ahead on {place}, no gain over {reference(rows)} can be trusted."
     if better.empty:
-        return f"Further ahead on {place}, no forecaster beats {_reference(rows)}."
+        return f"Further ahead on {place}, no forecaster beats {reference(rows)}."
     steps = listed([str(step) for step in better["horizon"].unique()])
-    return f"Further ahead on {place}, at step {steps}, {_reference(rows)} is beaten by {_names(better)}."
+    return f"Further ahead on {place}, at step {steps}, {reference(rows)} is beaten by {_names(better)}."
 
 
 def _feed(rows: pd.DataFrame, feed: str, place: str) -> str:
@@ -126,7 +120,7 @@ def _feed(rows: pd.DataFrame, feed: str, place: str) -> str:
         caution = "" if pd.isna(missed) else f" A typical test could have missed a gain of {missed:.1%}."
         return f"There is no evidence that {feed} helps on {place}, with {total} tested.{harm}{caution}"
     winners, names = helped[helped["verdict"] == "better"], listed(list(helped["forecaster"].unique()))
-    if helped["against"].iloc[0] != f"{BASELINE}:{NO_SENTIMENT}":
+    if helped["against"].iloc[0] != str(NAIVE):
         return f"On {place}, {feed} helps {names}. Only the verdicts against {BASELINE} say if that has value.{harm}"
     if winners.empty:
         return f"On {place}, {feed} helps {names}, but that shows no value: none is shown to beat {BASELINE}.{harm}"
@@ -147,4 +141,4 @@ def _faults(rows: pd.DataFrame) -> str:
 
 
 def _verb(verb: str, rows: pd.DataFrame) -> str:
-    return verb + "s" * (len(rows) == 1)
+    return f"{verb}s" if len(rows) == 1 else verb

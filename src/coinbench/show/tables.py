@@ -6,10 +6,20 @@ from typing import Any
 
 import pandas as pd
 
-from coinbench.cell_name import BASELINE
-from coinbench.console import plural
+from coinbench.base.cell_name import BASELINE, NAIVE, CellName
+from coinbench.base.console import plural
 from coinbench.judge.columns import SUSPECT, is_suspect, overall
-from coinbench.show.wording import board_title, cell_name, interval, p_value, percent, price_format, shown, test_period
+from coinbench.plugins.losses import LOSSES, SQUARED
+from coinbench.show.wording import (
+    board_title,
+    interval,
+    p_value,
+    percent,
+    price_format,
+    reference,
+    shown,
+    test_period,
+)
 from coinbench.store.records import RunRecord
 
 Columns = dict[str, Callable[[Any], str]]
@@ -31,11 +41,12 @@ def text_tables(record: RunRecord, leaderboard: pd.DataFrame, table: str) -> Ite
     if table == "overall":
         yield from _overall(record, leaderboard)
         return
-    for (dataset, step), rows in leaderboard.groupby(["dataset", "horizon"], sort=False):
-        yield board_table(record, dataset, step, rows, table)
+    for _, rows in leaderboard.groupby(["dataset", "horizon"], sort=False):
+        yield board_table(record, rows, table)
 
 
-def board_table(record: RunRecord, dataset: str, step: int, rows: pd.DataFrame, table: str) -> TextTable:
+def board_table(record: RunRecord, rows: pd.DataFrame, table: str) -> TextTable:
+    dataset, step = rows[["dataset", "horizon"]].iloc[0]
     caption = f"{plural(rows['targets'].fillna(0).max(), 'target')} in the test period {test_period(record, dataset)}"
     notes = _notes(rows if table == "verdicts" else rows[is_suspect(rows)])
     if missing := rows["missing"].iloc[0]:
@@ -45,7 +56,9 @@ def board_table(record: RunRecord, dataset: str, step: int, rows: pd.DataFrame, 
         rows = rows[rows["status"] == "ok"]
     if table == "trading" and len(rows):
         hold = {f"trade_{figure}": rows[f"hold_{figure}"] for figure in ("return", "sharpe", "drawdown", "turnover")}
-        holding = rows.assign(**hold, forecaster="buy and hold", sentiment="", rank=pd.NA, direction=None, in_run=False)
+        holding = rows.assign(
+            **hold, forecaster="buy and hold", sentiment="", rank=pd.NA, direction=float("nan"), in_run=False
+        )
         rows = pd.concat([holding.assign(direction_p_value=float("nan"), verdict=None)[:1], rows])
         caption += f"; a fee of {record.settings['fee']:.2%} a trade"
     columns: Columns = {
@@ -64,7 +77,7 @@ def board_table(record: RunRecord, dataset: str, step: int, rows: pd.DataFrame, 
 def _notes(rows: pd.DataFrame) -> list[str]:
     kinds = rows["status"].where(~is_suspect(rows), SUSPECT)
     return [
-        f"{kind} ({', '.join(own['forecaster'] + ':' + own['sentiment'])}): {reason}"
+        f"{kind} ({', '.join(str(CellName.of(row)) for row in own.itertuples())}): {reason}"
         for (kind, reason), own in rows.groupby([kinds, "reason"], sort=False)
     ]
 
@@ -76,30 +89,29 @@ def _caveat(record: RunRecord, rows: pd.DataFrame) -> str:
 
 def legend(leaderboard: pd.DataFrame, table: str) -> str:
     if table == "verdicts":
-        loss = "pinball loss" if leaderboard["loss"].iloc[0] == "pinball" else "RMSE"
-        reference = cell_name(*leaderboard["against"].dropna().iloc[0].rpartition(":")[::2])
+        measure = LOSSES[leaderboard["loss"].iloc[0]].measure
         return (
-            f"{_gain_heading(leaderboard)}: how much lower the {loss} on log returns is than that of {reference}. "
-            "verdict: the test of that. feed: the same test against the twin without sentiment. "
-            "*: in the 90% model confidence set."
+            f"{_gain_heading(leaderboard)}: how much lower the {measure} on log returns is than that of "
+            f"{reference(leaderboard)}. verdict: the test of that. feed: the same test against the twin without "
+            "sentiment. *: in the 90% model confidence set."
         )
     return {
-        "errors": "seeds: the deviation of skill over seeds. valid.: the skill in tuning. cover: of the 90% interval.",
-        "trading": "The rule is long while the forecast gain is above the fee. right: the share of directions called "
+        "errors": "s.d.: of the skill. validation skill: the best trial's. coverage: of the targets.",
+        "trading": "The rule is long while the forecast gain is above the fee. direction: the share called "
         "rightly, with its p. trades: a year.",
         "overall": "wins: first ranks. better, worse: verdicts.",
     }[table]
 
 
 def _gain_heading(rows: pd.DataFrame) -> str:
-    is_default = rows["loss"].iloc[0] == "squared" and (rows["against"] == f"{BASELINE}:none").all()
+    is_default = rows["loss"].iloc[0] == SQUARED.name and (rows["against"] == str(NAIVE)).all()
     return "skill" if is_default else "gain"
 
 
 def _verdicts(rows: pd.DataFrame) -> Columns:
     errors = price_format(rows["rmse"].min())
     loss: Columns = {"rmse": lambda row: shown(row.rmse, errors)}
-    if rows["loss"].iloc[0] == "pinball":
+    if LOSSES[rows["loss"].iloc[0]].needs_quantiles:
         loss = {"pinball": lambda row: shown(row.pinball, "{:.6f}")}
     is_skill = _gain_heading(rows) == "skill"
     return {
@@ -120,16 +132,16 @@ def _errors(rows: pd.DataFrame) -> Columns:
     return {
         "mae": lambda row: shown(row.mae, errors),
         "mape": lambda row: shown(row.mape, "{:.2f}%"),
-        "seeds": lambda row: shown(row.skill_sd, "{:.2%}"),
-        "valid.": lambda row: percent(row.validation_skill),
+        "s.d. over seeds": lambda row: shown(row.skill_sd, "{:.2%}"),
+        "validation skill": lambda row: percent(row.validation_skill),
         "pinball": lambda row: shown(row.pinball, "{:.6f}"),
-        "cover": lambda row: shown(row.coverage, "{:.0%}"),
+        "90% coverage": lambda row: shown(row.coverage, "{:.0%}"),
     }
 
 
 def _trading(_rows: pd.DataFrame) -> Columns:
     return {
-        "right": lambda row: shown(row.direction, "{:.1%}"),
+        "direction %": lambda row: shown(100 * row.direction, "{:.1f}"),
         "p": lambda row: p_value(row.direction_p_value),
         "return": lambda row: shown(row.trade_return, "{:+z,.0%}"),
         "sharpe": lambda row: shown(row.trade_sharpe, "{:.2f}"),
@@ -150,9 +162,8 @@ def _overall(record: RunRecord, leaderboard: pd.DataFrame) -> Iterator[TextTable
         **{name: lambda row, name=name: str(getattr(row, name)) for name in counts},
     }
     for step, rows in overall(leaderboard).groupby("horizon"):
-        title = (
-            f"Across datasets{' (with simulated data)' * bool(rows['simulated'].any())}, {plural(step, 'bar')} ahead"
-        )
+        simulated = " (with simulated data)" if rows["simulated"].any() else ""
+        title = f"Across datasets{simulated}, {plural(step, 'bar')} ahead"
         kinds = ["baseline" if name == BASELINE else "plain" for name in rows["forecaster"]]
         yield TextTable(title, caption, _cells(rows, columns), kinds, [])
 
@@ -166,7 +177,7 @@ def _kinds(rows: pd.DataFrame) -> list[str]:
     def kind(row: Any) -> str:
         if row.status != "ok":
             return "unranked"
-        if f"{row.forecaster}:{row.sentiment}" == row.against or not row.sentiment:
+        if str(CellName.of(row)) == row.against or not row.sentiment:
             return "baseline"
         return str(row.verdict) if row.verdict in ("better", "worse", SUSPECT) else "plain"
 

@@ -6,9 +6,9 @@ from typing import Any
 
 import pandas as pd
 
-from coinbench.cell_name import NO_SENTIMENT
-from coinbench.console import plural
-from coinbench.intervals import show_time
+from coinbench.base.cell_name import CellName
+from coinbench.base.console import plural
+from coinbench.base.intervals import show_time
 from coinbench.store.records import RunRecord
 
 MAX_NAMES = 4
@@ -39,8 +39,13 @@ def price_format(typical: float) -> str:
     return f"{{:,.{max(0, 4 - math.floor(math.log10(typical)))}f}}"
 
 
-def cell_name(forecaster: str, sentiment: str) -> str:
-    return forecaster if sentiment == NO_SENTIMENT else f"{forecaster} with {sentiment}"
+def in_words(row: Any) -> str:
+    return CellName.of(row).in_words()
+
+
+def reference(rows: pd.DataFrame) -> str:
+    """The row that the others were tested against."""
+    return CellName.parse(rows["against"].dropna().iloc[0]).in_words()
 
 
 def listed(names: Sequence[str]) -> str:
@@ -55,8 +60,8 @@ def feed_columns(columns: Sequence[str], left_out: Sequence[str]) -> str:
 
 
 def board_title(record: RunRecord, dataset: str, step: int) -> str:
-    shared = record.datasets[dataset]
-    return f"{dataset}{' (simulated data)' * shared.simulated}, {plural(step, 'bar')} of {shared.interval} ahead"
+    title = f"{dataset} (simulated data)" if record.datasets[dataset].simulated else dataset
+    return f"{title}, {plural(step, 'bar')} of {record.datasets[dataset].interval} ahead"
 
 
 def test_period(record: RunRecord, dataset: str) -> str:

@@ -1,11 +1,11 @@
 """Gathers a board's rows from all the runs in the store, so that how the work was split changes no verdict."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
-from coinbench.cell_name import NO_SENTIMENT, CellName
-from coinbench.errors import InputError
-from coinbench.evaluate import CellResult
+from coinbench.backtest.cell_result import CellResult
+from coinbench.base.cell_name import NO_SENTIMENT, CellName
+from coinbench.base.errors import InputError
 from coinbench.store.folder import StoredRun
 from coinbench.store.records import CellRecord, DatasetRecord
 
@@ -14,7 +14,7 @@ from coinbench.store.records import CellRecord, DatasetRecord
 class Row:
     """The latest result under one label and feed's name."""
 
-    run: StoredRun
+    run: StoredRun = field(repr=False)
     cell: CellRecord
     in_run: bool
     """Whether it is of the run that the board was opened from."""
@@ -23,6 +23,10 @@ class Row:
     checked: bool
     doubt: str | None
     """Why the data would make a win `suspect`, unless it is checked."""
+
+    @property
+    def data(self) -> DatasetRecord:
+        return self.run.record.datasets[self.cell.dataset]
 
     def result(self) -> CellResult:
         """With the status that it has on the board. Another run's damaged file need not stop this one."""

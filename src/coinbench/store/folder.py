@@ -10,14 +10,14 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from coinbench import settings
-from coinbench.atomic import write_whole
-from coinbench.console import notice
-from coinbench.errors import InputError
-from coinbench.evaluate import CellResult
+from coinbench.backtest.cell_result import CellResult
+from coinbench.backtest.task import Outcome
+from coinbench.base import settings
+from coinbench.base.atomic import write_whole
+from coinbench.base.console import notice
+from coinbench.base.errors import InputError
 from coinbench.store import packing
 from coinbench.store.records import CellRecord, RunRecord, read_record
-from coinbench.task import Outcome
 
 FORMAT = 1
 
@@ -80,14 +80,9 @@ class Store:
             return None if result.status == "failed" or result.lost_trials else result
         return None
 
-    def is_readable(self, key: str) -> bool:
-        with suppress(*packing.DAMAGE):
-            return bool(packing.unpack_result(self.cell_path(key)))
-        return False
-
-    def forget(self, keys: Iterable[str], bases: Collection[str]) -> None:
+    def forget(self, keys: Iterable[str], task_prefixes: Collection[str]) -> None:
         """Removes some cells, and every task on their data and code, so that no later run can take them up."""
-        tasks = (path for path in self.root.glob("results/tasks/*") if path.name.partition("-")[0] in bases)
+        tasks = (path for path in self.root.glob("results/tasks/*") if path.name.partition("-")[0] in task_prefixes)
         for path in [*tasks, *map(self.cell_path, keys)]:
             path.unlink(missing_ok=True)
 

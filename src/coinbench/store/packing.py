@@ -10,11 +10,11 @@ import pandas as pd
 import pyarrow as pa
 from pyarrow import parquet
 
-from coinbench.audit import Leak
-from coinbench.digest import digest
-from coinbench.evaluate import CellResult
-from coinbench.task import Outcome
-from coinbench.tuning import Trial
+from coinbench.backtest.audit import Leak
+from coinbench.backtest.cell_result import CellResult
+from coinbench.backtest.task import Outcome
+from coinbench.backtest.tuning import Trial
+from coinbench.base.digest import digest
 
 METADATA_KEY, CHECKSUM_KEY = b"coinbench", b"coinbench.checksum"
 DAMAGE = (OSError, ValueError, KeyError, TypeError, AttributeError, pa.ArrowException)

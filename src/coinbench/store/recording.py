@@ -2,29 +2,35 @@
 
 import secrets
 from collections.abc import Sequence
-from dataclasses import replace
 from datetime import UTC, datetime
 
-from coinbench import provenance
-from coinbench.cell_name import NO_SENTIMENT
-from coinbench.code_digest import COMPUTING, modules_digest
+from coinbench.base import provenance
+from coinbench.base.cell_name import NO_SENTIMENT
+from coinbench.base.digest import digest
+from coinbench.base.errors import InputError
+from coinbench.base.intervals import show_interval
+from coinbench.data.audit.prices import price_doubt
 from coinbench.data.feed_files import feed_digest
-from coinbench.data.price_audit import price_doubt
+from coinbench.data.from_arguments import dataset_of_prices
 from coinbench.data.spec import DatasetFile, find_dataset
-from coinbench.digest import digest
-from coinbench.errors import InputError
-from coinbench.intervals import show_interval
-from coinbench.own_files import dataset_of_prices
-from coinbench.plan import Cell
+from coinbench.plan.cells import Cell
+from coinbench.plan.suite import Suite, SuiteSpec
+from coinbench.plugins.code_digest import COMPUTING, modules_digest
 from coinbench.store.records import AUDIT_VERSION, CellRecord, DatasetRecord, FeedRecord, RunRecord
-from coinbench.suite import Suite, SuiteSpec
 
 
 def record_run(suite: Suite, cells: list[Cell], command: str, earlier: Sequence[RunRecord]) -> RunRecord:
     """`earlier` has the store's runs, the newest first."""
     spec, some_cell = suite.spec, {cell.dataset.name: cell for cell in cells}
-    tuner = modules_digest(["coinbench.evaluate"], COMPUTING) or secrets.token_hex(16)
+    tuner = modules_digest(
+        ["coinbench.backtest.cell_steps", "coinbench.backtest.ensemble"], COMPUTING
+    ) or secrets.token_hex(16)
     keys = {cell.key: _cell_key(cell, spec, tuner) for cell in cells}
+
+    def cell_record(cell: Cell) -> CellRecord:
+        twin_key = keys.get((cell.dataset.name, cell.twin, NO_SENTIMENT)) if cell.twin else None
+        return CellRecord(*cell.key, keys[cell.key], suite.expects_leak(*cell.key[1:]), twin_key)
+
     record = RunRecord(
         id=f"{datetime.now(UTC):%Y%m%d-%H%M%S-%f}-{secrets.token_hex(2)}",
         suite=suite.name,
@@ -32,26 +38,18 @@ def record_run(suite: Suite, cells: list[Cell], command: str, earlier: Sequence[
         command=command,
         settings={
             "test": spec.test if isinstance(spec.test, float) else spec.test.isoformat(),
+            "loss": spec.loss.name,
             **{name: getattr(spec, name) for name in ("horizon", "refit_every", "trials", "seeds", "fee")},
         },
         datasets={file.name: _dataset_record(some_cell[file.name]) for file in suite.datasets},
-        cells=[
-            CellRecord(
-                *cell.key,
-                key=keys[cell.key],
-                leak_expected=suite.expects_leak(*cell.key[1:]),
-                twin_key=keys.get((cell.dataset.name, cell.twin, NO_SENTIMENT)) if cell.twin else None,
-            )
-            for cell in cells
-        ],
+        cells=list(map(cell_record, cells)),
         code_version=provenance.code_version(),
         libraries=provenance.library_versions(),
         audit_version=AUDIT_VERSION,
     )
-    datasets = {
-        name: replace(own, lost_feeds=_lost_feeds(record, name, earlier)) for name, own in record.datasets.items()
-    }
-    return replace(record, datasets=datasets)
+    for name, own in record.datasets.items():
+        own.lost_feeds.extend(_lost_feeds(record, name, earlier))
+    return record
 
 
 def dataset_file(record: DatasetRecord) -> DatasetFile | None:
@@ -62,12 +60,12 @@ def dataset_file(record: DatasetRecord) -> DatasetFile | None:
 
 
 def _cell_key(cell: Cell, spec: SuiteSpec, tuner: str) -> str:
-    terms = cell.split, spec.horizon, spec.refit_every, spec.trials, spec.seeds
+    terms = spec.loss.name, cell.split, spec.horizon, spec.refit_every, spec.trials, spec.seeds
     members = [_cell_key(member, spec, tuner) for member in cell.members]
-    entrant, source = cell.entrant, cell.source and (cell.source.name, cell.source.file.reference)
+    forecaster, source = cell.forecaster, cell.source and (cell.source.name, cell.source.file.reference)
     # All that a result says of itself, but for its dataset's name: the same prices under another are the same board.
-    names = entrant.label, entrant.name, cell.sentiment, cell.twin, source, cell.skipped, cell.look_ahead
-    return digest(names, cell.basis, tuner, sorted(entrant.fixed.items()), terms, members)
+    names = forecaster.label, forecaster.name, cell.sentiment, cell.twin, source, cell.skipped, cell.look_ahead
+    return digest(names, cell.data_and_code_key, tuner, sorted(forecaster.fixed.items()), terms, members)
 
 
 def _dataset_record(cell: Cell) -> DatasetRecord:

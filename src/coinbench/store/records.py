@@ -4,8 +4,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from coinbench.cell_name import CellName
-from coinbench.digest import digest
+from coinbench.base.cell_name import CellName
+from coinbench.base.digest import digest
+from coinbench.plugins.losses import LOSSES, SQUARED, Loss
 from coinbench.store.packing import from_fields
 
 # Raised whenever results that passed the earlier audits can no longer be trusted.
@@ -76,10 +77,15 @@ class RunRecord:
     def predates_audit(self) -> bool:
         return self.audit_version < AUDIT_VERSION
 
+    @property
+    def loss(self) -> Loss:
+        return LOSSES[self.settings.get("loss", SQUARED.name)]
+
     def board(self, dataset: str) -> str:
         """A digest of the terms that a dataset's cells share. Each step of the horizon is ranked apart within it."""
-        shared = self.datasets[dataset]
-        return digest(shared.fingerprint, shared.first_target, self.settings["refit_every"])[:16]
+        # The default loss is left out, so that boards from before there was a choice keep their digests.
+        shared, loss = self.datasets[dataset], [] if self.loss is SQUARED else [self.loss.name]
+        return digest(shared.fingerprint, shared.first_target, self.settings["refit_every"], *loss)[:16]
 
 
 def read_record(fields: dict[str, Any]) -> RunRecord:

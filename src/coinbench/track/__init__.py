@@ -1,4 +1,8 @@
-"""Mirrors stored results into MLflow, and serves its UI."""
+"""Mirrors the store into MLflow, and serves its UI.
+
+In: `Results`. Out: one current MLflow run for each row, saved views, and links to them.
+It may import show and the steps before it. `model`, which opens old logged models, also imports serve.
+"""
 
 import os
 

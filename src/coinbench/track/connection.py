@@ -10,7 +10,7 @@ from urllib.parse import quote
 from mlflow import MlflowClient
 from mlflow.entities import Run
 
-from coinbench.console import notice
+from coinbench.base.console import notice
 from coinbench.store.folder import Store
 
 REPORTS_EXPERIMENT = "coinbench reports"

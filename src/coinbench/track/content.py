@@ -7,11 +7,11 @@ from typing import Any
 
 import pandas as pd
 
-from coinbench.digest import digest
-from coinbench.evaluate import CellResult
-from coinbench.export import to_csv
+from coinbench.backtest.cell_result import CellResult
+from coinbench.base.digest import digest
+from coinbench.base.export import to_csv
 from coinbench.judge.columns import FIGURES
-from coinbench.judge.outcomes import with_quantiles
+from coinbench.judge.returns import with_quantiles
 from coinbench.show import wording
 from coinbench.store.records import RunRecord
 

@@ -1,98 +1,35 @@
-"""Logs a fitted model to MLflow as a pyfunc."""
+"""Opens the MLflow models that were logged with store format 1. Their pickles name this very module and class.
 
-import getpass
-import tempfile
-from importlib.metadata import version
-from pathlib import Path
+They carry only local plugins, and so need the built-in forecasters that are installed, under their old names.
+"""
+
+import sys
+from functools import cached_property
+from importlib import import_module
 from typing import Any
 
-import cloudpickle
-import pandas as pd
-from mlflow.exceptions import MlflowException
-from mlflow.models import ModelSignature
-from mlflow.pyfunc import save_model
 from mlflow.pyfunc.model import PythonModel
-from mlflow.types import ColSpec, Schema
 
-from coinbench import local_code, provenance, settings
-from coinbench.console import quietly
-from coinbench.errors import InputError
-from coinbench.evaluate import CellResult
-from coinbench.fitted_model import FittedModel
-from coinbench.metrics import QUANTILE_COLUMNS
-from coinbench.store.folder import Store
-from coinbench.track.connection import connect, experiment_id
+from coinbench.plugins import local_code
+from coinbench.serve.saved_model import SavedModel
 
-MODELS_EXPERIMENT = "coinbench models"
+# The next name in such a pickle, which MLflow loads with no hook for renaming.
+sys.modules.setdefault("coinbench.local_code", local_code)
+
+# A plugin may have imported public names from these.
+_ENGINE = ("forecaster", "history", "features", "network", "adapters", "registry", "scorer", "errors", "settings")
 
 
 class ForecastModel(PythonModel):
-    """Carries the local plugins' source with it, so that it loads in any folder."""
+    sources: local_code.Sources
+    packed: bytes
 
-    def __init__(self, model: FittedModel) -> None:
-        self.sources, self.packed = dict(local_code.current()), cloudpickle.dumps(model)
+    @cached_property
+    def saved(self) -> SavedModel:
+        forecasters = import_module(f"{local_code.BUILT_INS}.format_1")
+        moved = {f"coinbench.{name}": "from coinbench import *" for name in _ENGINE} | forecasters.MOVED
+        stand_ins = {name: local_code.LocalFile(name, source.encode()) for name, source in moved.items()}
+        return SavedModel({**local_code.built_ins(), **stand_ins, **self.sources}, self.packed, forecasters.CLASSES)
 
-    def predict(self, context: Any, model_input: pd.DataFrame, params: Any = None) -> pd.DataFrame:
-        with local_code.borrowed(self.sources):
-            forecasts = cloudpickle.loads(self.packed).predict(model_input)
-        return forecasts.assign(time=forecasts["time"].dt.tz_localize(None))
-
-
-def log_model(
-    store: Store, model: FittedModel, inputs: pd.DataFrame, cell: CellResult, verdict: str, register: str | None
-) -> str:
-    signature = ModelSignature(
-        Schema(
-            [ColSpec("datetime", "time"), *(ColSpec("double", c, required=_is_needed(c)) for c in inputs.columns[1:])]
-        ),
-        Schema(
-            [
-                ColSpec("datetime", "time"),
-                ColSpec("long", "horizon"),
-                *(ColSpec("double", c) for c in ["forecast", *QUANTILE_COLUMNS]),
-            ]
-        ),
-    )
-    libraries = {
-        name: found for name, found in provenance.installation().items() if name not in ("python", "coinbench")
-    }
-    requirements = [f"{name}=={found}" for name, found in (libraries | {"mlflow": version("mlflow")}).items()]
-    tags = {"dataset": cell.dataset, "forecaster": cell.forecaster, "sentiment": cell.sentiment, "verdict": verdict}
-    tags |= {
-        "last_bar": inputs["time"].iloc[-1].isoformat(),
-        "code_version": provenance.code_version(),
-        "mlflow.user": getpass.getuser(),
-    }
-    try:
-        with tempfile.TemporaryDirectory() as folder, store.writing():
-            with quietly():
-                save_model(
-                    Path(folder) / "model",
-                    python_model=ForecastModel(model),
-                    signature=signature,
-                    pip_requirements=requirements,
-                )
-            client = connect(store)
-            name = f"{cell.dataset} {cell.forecaster} {cell.sentiment}"
-            run = client.create_run(experiment_id(client, store, MODELS_EXPERIMENT), None, tags, name).info
-            client.log_artifacts(run.run_id, folder)
-            client.set_terminated(run.run_id)
-            if register is None:
-                return (
-                    f"{run.artifact_uri}/model" if run.artifact_uri.startswith("file:") else f"runs:/{run.run_id}/model"
-                )
-            try:
-                client.create_registered_model(register)
-            except MlflowException as error:
-                if error.error_code != "RESOURCE_ALREADY_EXISTS":
-                    raise
-            registered = client.create_model_version(
-                register, f"{run.artifact_uri}/model", run.run_id, description=verdict
-            )
-            return f"models:/{register}/{registered.version}"
-    except MlflowException as error:
-        raise InputError(f"MLflow did not take the model: {settings.without_credentials(error.message)}") from None
-
-
-def _is_needed(column: str) -> bool:
-    return column not in ("open", "high", "low", "volume")
+    def predict(self, context: Any, model_input: Any, params: Any = None) -> Any:
+        return self.saved.predict(model_input)

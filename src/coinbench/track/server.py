@@ -12,7 +12,7 @@ from pathlib import Path
 
 import requests
 
-from coinbench.errors import InputError
+from coinbench.base.errors import InputError
 from coinbench.track.connection import artifact_root, tracking_uri
 
 HOST = "127.0.0.1"
@@ -25,19 +25,7 @@ def serving(store: Path, port: int | None) -> Iterator[tuple[str, subprocess.Pop
     """The address of a UI that answers, and its process."""
     port = _free_port(port)
     address = f"http://{HOST}:{port}"
-    command = [
-        sys.executable,
-        "-P",
-        "-m",
-        "mlflow",
-        "server",
-        "--host",
-        HOST,
-        "--port",
-        str(port),
-        "--workers",
-        "1",
-    ]
+    command = [sys.executable, "-P", "-m", "mlflow", "server", f"--host={HOST}", f"--port={port}", "--workers=1"]
     environment = os.environ | {
         "MLFLOW_BACKEND_STORE_URI": tracking_uri(store),
         "MLFLOW_DEFAULT_ARTIFACT_ROOT": artifact_root(store),

@@ -11,13 +11,13 @@ from typing import Any
 
 from mlflow.entities import Metric, Param, RunTag
 
-from coinbench import settings
-from coinbench.console import notice
-from coinbench.digest import digest
-from coinbench.errors import InputError
-from coinbench.evaluate import CellResult
+from coinbench.backtest.cell_result import CellResult
+from coinbench.base import settings
+from coinbench.base.console import notice
+from coinbench.base.digest import digest
+from coinbench.base.errors import InputError
 from coinbench.judge.columns import CELL
-from coinbench.results import Results
+from coinbench.show.results import Results
 from coinbench.store.folder import Store, StoredRun
 from coinbench.store.records import RunRecord
 from coinbench.track import content
@@ -129,15 +129,8 @@ class Tracker:
         earlier, own_content = self.logged[cell], content.content_digest(result)
         logged = next((run for run in earlier if run.tags["content"] == own_content and run.can_show(scores)), None)
         if logged is None:
-            marks = {
-                "owner": self.owner,
-                "cell": cell,
-                "content": own_content,
-                "suite_run": record.id,
-                "current": "true",
-                "dataset": dataset,
-                "run": "this, unfinished",
-            }
+            marks = {"owner": self.owner, "cell": cell, "content": own_content, "current": "true"}
+            marks |= {"dataset": dataset, "run": "this, unfinished"}
             tags = _texts(content.tags(record, result) | marks | {"user": self.user, "mlflow.user": self.user})
             name, started = f"{dataset} {result.forecaster} {result.sentiment}", now - int(result.seconds * 1000)
             logged = _Logged(self.client.create_run(self.experiment, started, tags, name).info.run_id, False, tags)
@@ -172,11 +165,8 @@ class Tracker:
         experiment, record = experiment_id(self.client, self.run.store, REPORTS_EXPERIMENT), self.run.record
         tags = {"owner": self.owner, "report": digest(record.suite, record.cells, record.settings)}
         found = self.client.search_runs([experiment], " and ".join(f"tags.{k} = '{v}'" for k, v in tags.items()))
-        run = (
-            found[0]
-            if found
-            else self.client.create_run(experiment, None, tags | {"mlflow.user": self.user}, record.suite)
-        )
+        tags["mlflow.user"] = self.user
+        run = found[0] if found else self.client.create_run(experiment, None, tags, record.suite)
         if run.info.status == "RUNNING" or run.data.tags.get("version") != results.version:
             self.client.log_text(run.info.run_id, results.report().read_text(encoding="utf-8"), "report.html")
             self.client.set_tag(run.info.run_id, "version", results.version)
@@ -198,10 +188,12 @@ def _latest_on_boards(own: StoredRun) -> dict[tuple[str, str], StoredRun]:
 def log_missing(store: Store) -> None:
     """Logs the earlier runs that were cut short, or that found MLflow down."""
     for run in reversed(list(store.runs("*.unlogged"))):
-        # One with damaged cells is logged once a run has repaired them.
-        if not all(store.is_readable(cell.key) for cell in run.finished()):
+        try:
+            finished = sum(1 for _ in run.results())
+        except InputError:
+            # One with damaged cells is logged once a run has repaired them.
             continue
-        if not run.finished():
+        if not finished:
             run.unlogged_mark.unlink()
         elif not sync(run):
             return

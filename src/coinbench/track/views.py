@@ -5,10 +5,10 @@ import time
 
 from mlflow import MlflowClient
 
-from coinbench import settings
-from coinbench.cell_name import NO_SENTIMENT
-from coinbench.config import Config, read_toml, validate
-from coinbench.digest import digest
+from coinbench.base import settings
+from coinbench.base.cell_name import NO_SENTIMENT
+from coinbench.base.config import Config, read_toml, validate
+from coinbench.base.digest import digest
 from coinbench.show.wording import board_title, test_period
 from coinbench.store.folder import StoredRun
 from coinbench.track.connection import is_server, tracking_uri
@@ -57,7 +57,7 @@ def _views(run: StoredRun) -> dict[str, tuple[str, dict[str, object]]]:
     path, record = settings.named_files("mlflow")["views"], run.record
     defined = validate(Views, read_toml(path), path)
     board_view = defined.team_board if is_server(tracking_uri(run.store.root)) else defined.board
-    refits = f", refitted every {record.settings['refit_every']}" * bool(record.settings["refit_every"])
+    refits = f", refitted every {record.settings['refit_every']}" if record.settings["refit_every"] else ""
     views = {}
     for dataset in record.datasets:
         for step in range(1, record.settings["horizon"] + 1):

@@ -1,0 +1,3 @@
+"""`coincast`: the model, and a file for each of its parts."""
+
+from coinbench_forecasters.coincast.model import Coincast as Coincast

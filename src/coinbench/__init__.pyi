@@ -1,0 +1,21 @@
+# The public names. `__init__.py` reads this file, and imports each name at its first use.
+from .api.contract import ContractError as ContractError
+from .api.contract import check as check
+from .api.run import run as run
+from .base.errors import InputError as InputError
+from .base.settings import cache_folder as cache_folder
+from .base.settings import offline as offline
+from .data.preview import read_prices as read_prices
+from .data.preview import score_posts as score_posts
+from .networks.network import NetworkForecaster as NetworkForecaster
+from .plugins.darts_adapter import DartsForecaster as DartsForecaster
+from .plugins.features import Features as Features
+from .plugins.features import future_returns as future_returns
+from .plugins.forecaster import Forecaster as Forecaster
+from .plugins.history import History as History
+from .plugins.registry import register as register
+from .plugins.scorer import Scorer as Scorer
+from .plugins.sklearn_adapter import SklearnForecaster as SklearnForecaster
+from .serve.next_closes import forecast as forecast
+from .show.results import Results as Results
+from .show.results import load as load

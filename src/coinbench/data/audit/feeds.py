@@ -1,0 +1,136 @@
+"""Compares a feed's columns with the prices, to find copies of them and knowledge of their future.
+
+Each check takes a feed and bars with the same rows: a row of the feed is known at the close of that row's bar.
+"""
+
+from collections.abc import Iterator
+from statistics import NormalDist
+
+import numpy as np
+import pandas as pd
+
+from coinbench.base.console import plural
+from coinbench.data.audit.correlation import correlation, lagged, paired_ranks, standard_ranks, unexplained
+from coinbench.plugins.history import BAR_AGGREGATES, PRICE_COLUMNS
+
+# A copy is a copy throughout, so the latest rows settle it.
+MOST_ROWS = 20_000
+MIN_ROWS = 10
+# Rounding, or another exchange's price of the same coin, stays above these. Another coin or an indicator does not.
+COPY_CORRELATION, TARGET_CORRELATION = 0.99, 0.98
+TARGET_STANDARD_ERRORS = 5
+
+NEAR_BARS = 7
+TIMING_LEVEL = 0.05
+# On short bars, real prices foretell themselves by about this much, and a feed that follows them does too.
+LEAST_CORRELATION = 0.04
+
+
+def is_copy(column: pd.Series, price: pd.Series) -> bool:
+    """Whether a column is a column of the bars, or of the bar before, in any unit or as its log."""
+    column, price = column.iloc[-MOST_ROWS:], price.iloc[-MOST_ROWS:]
+    return _is_same(column, price) or _is_same(column, price.shift())
+
+
+def find_target(feed: pd.DataFrame, bars: pd.DataFrame) -> tuple[str, str] | None:
+    """The first column that is a later price, return or direction, and which of those it is."""
+    feed, bars = feed.iloc[-MOST_ROWS:], bars.iloc[-MOST_ROWS:]
+    returns = standard_ranks(np.log(bars["close"]).diff())
+    for name, column in feed.items():
+        for lead in _likely_leads(standard_ranks(column.diff()), returns):
+            if target := next(_targets(column, bars, lead), None):
+                return str(name), target
+    return None
+
+
+def timing_doubt(feed: pd.DataFrame, bars: pd.DataFrame) -> str | None:
+    """Names a column that tracks a coming move significantly more than the last ones. Real feeds follow the price."""
+    if len(feed) < 3 * MIN_ROWS:
+        return None
+    moves = np.log(bars["close"]).diff()
+    returns, sizes = standard_ranks(moves), standard_ranks(moves.abs())
+    surprises = unexplained(returns, _recent(returns))
+    critical = NormalDist().inv_cdf(1 - TIMING_LEVEL / (2 * (NEAR_BARS + 1) * feed.shape[1]))
+
+    for name, column in feed.items():
+        ranks = standard_ranks(column)
+        news = unexplained(ranks, _recent(ranks))
+        # The weaker of the last two, since a feed in another time zone straddles this bar and the next.
+        last_return = min(_tracking(news, returns, lag) for lag in (0, 1))
+        # The strongest, since size comes in clusters and with the calendar.
+        last_size = max(_tracking(news, sizes, lag) for lag in range(NEAR_BARS + 1))
+        rivals = [(_tracking(news, surprises, -lead), last_return) for lead in range(1, NEAR_BARS + 1)]
+        for (coming, error), (last, last_error) in [*rivals, (_tracking(news, sizes, -1), last_size)]:
+            if coming > LEAST_CORRELATION and coming - last > critical * np.hypot(error, last_error):
+                return (
+                    f"its column {name!r} tracks the coming move more than the last ones, as when a feed is stamped "
+                    "early or prices are stamped at their close; check `delay`, `stamp` and each file's `timezone`"
+                )
+    return None
+
+
+def bars_up_to(bars: pd.DataFrame, is_last: np.ndarray) -> pd.DataFrame:
+    """Joins each marked bar with the unmarked ones before it."""
+    joined = bars.groupby(np.append(0, is_last[:-1].cumsum())).agg(BAR_AGGREGATES)
+    return joined.iloc[: is_last.sum()].set_axis(bars.index[is_last])
+
+
+def _is_same(column: pd.Series, price: pd.Series) -> bool:
+    both = column.notna() & price.notna()
+    column, price = column[both], price[both]
+    if len(column) < MIN_ROWS or _agreement(column, price) < COPY_CORRELATION:
+        return False
+    # Any slow average agrees in level, so the changes must agree too.
+    column_log, price_log = (np.log(values.where(values > 0)) for values in (column, price))
+    pairs = [(column, price), (column, price_log), (column_log, price_log)]
+    return any(_agreement(one.diff(), other.diff()) >= COPY_CORRELATION for one, other in pairs)
+
+
+def _agreement(one: pd.Series, other: pd.Series) -> float:
+    return correlation(*paired_ranks(one, other))[0]
+
+
+def _likely_leads(changes: np.ndarray, returns: np.ndarray) -> list[int]:
+    """A column that reaches some bars ahead changes with the return of the furthest of them."""
+    count = len(changes)
+    if count < MIN_ROWS:
+        return []
+    spectrum = np.fft.rfft(returns, 2 * count) * np.fft.rfft(changes, 2 * count).conj()
+    by_lead = np.abs(np.fft.irfft(spectrum)[1 : count // 4])
+    noise = np.linalg.norm(changes)
+    return [int(at) + 1 for at in np.argsort(-by_lead)[:3] if by_lead[at] > 3 * noise]
+
+
+def _targets(column: pd.Series, bars: pd.DataFrame, lead: int) -> Iterator[str]:
+    close, later = bars["close"], bars.shift(-lead)
+    where = "the next row" if lead == 1 else f"{lead} rows later"
+    for role in reversed(PRICE_COLUMNS):
+        # In a market that never shuts, the next open is this close.
+        if _is_same(column, later[role]) and not _is_same(column, close):
+            yield f"the {role} of {where}"
+    moves = {
+        f"over the next {plural(lead, 'row').removeprefix('1 ')}": (later["close"], close),
+        f"of {where}": (later["close"], close.shift(1 - lead)),
+        f"from open to close of {where}": (later["close"], later["open"]),
+    }
+    for span, (end, start) in moves.items():
+        if _is_function_of(column, end / start, lead) or _is_function_of(column, end - start, lead):
+            yield f"the {'direction' if column.nunique() <= 3 else 'return'} {span}"
+
+
+def _is_function_of(column: pd.Series, move: pd.Series, lead: int) -> bool:
+    """Whether it rises or falls with the move as closely as its ties allow, as a label of up and down does."""
+    own, other = paired_ranks(column, move)
+    found = correlation(own, other)[0]
+    most = correlation(np.sort(np.sign(found) * own), np.sort(other))[0]
+    # Moves over many rows overlap, and so are less evidence.
+    return abs(found) >= TARGET_CORRELATION * most and found**2 * len(own) / np.sqrt(lead) >= TARGET_STANDARD_ERRORS**2
+
+
+def _recent(values: np.ndarray) -> list[np.ndarray]:
+    return [lagged(values, lag) for lag in range(1, NEAR_BARS + 1)]
+
+
+def _tracking(news: np.ndarray, moves: np.ndarray, lag: int) -> tuple[float, float]:
+    found, error = correlation(news, lagged(moves, lag))
+    return abs(found), error

@@ -1,0 +1,216 @@
+"""The format of a suite file, and the forecasters that its labels stand for."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from itertools import product
+from pathlib import Path
+from typing import Annotated, Any
+
+import pandas as pd
+from pydantic import Field, PlainValidator
+
+from coinbench.base import settings
+from coinbench.base.cell_name import BASELINE, NO_SENTIMENT, CellName
+from coinbench.base.config import Config, read_toml, validate
+from coinbench.base.errors import InputError, unknown
+from coinbench.base.intervals import Interval, length, parse_interval, parse_moment, show_interval
+from coinbench.data.spec import DatasetFile, Names, PositiveInterval, find_dataset
+from coinbench.plugins import registry
+from coinbench.plugins.forecaster import Forecaster
+from coinbench.plugins.losses import SQUARED, Loss
+from coinbench.plugins.parameters import checked_params
+
+DEFAULT_SUITE = "quick"
+FALLBACK_SUITE = "demo"
+ANY = "*"
+
+
+def _test_period(given: Any) -> float | pd.Timestamp:
+    if isinstance(given, str) and (share := re.fullmatch(r"(\d*\.?\d+)(%?)", given.strip())):
+        number = float(share[1]) / (100 if share[2] else 1)
+        given = number if number < 1 else int(number)
+    if not isinstance(given, int | float):
+        return parse_moment(given)
+    if not 0 < given < 1:
+        raise ValueError(f"should be a share between 0 and 1, or the first target's date, but is {given!r}")
+    return float(given)
+
+
+def _refit_period(given: Any) -> int | str:
+    """Bars, or a length of time, which means the same on datasets with different bars."""
+    if bars := re.fullmatch(r"(\d+)(\.0*)?", str(given).strip()):
+        return int(bars[1])
+    if isinstance(given, str) and length(interval := parse_interval(given)) > pd.Timedelta(0):
+        return show_interval(interval)
+    raise ValueError(f'should be a number of bars, or a length of time such as "90d", but is {given!r}')
+
+
+class SuiteSpec(Config):
+    datasets: Annotated[Names, Field(min_length=1)]
+    forecasters: Names | None = None
+    horizon: Annotated[int, Field(ge=1, le=1_000)] = 1
+    test: Annotated[float | pd.Timestamp, PlainValidator(_test_period)] = 0.2
+    refit_every: Annotated[int | str, PlainValidator(_refit_period)] = 0
+    trials: Annotated[int, Field(ge=0, le=10_000)] = 8
+    seeds: Annotated[int, Field(ge=1, le=1_000)] = 3
+    fee: Annotated[float, Field(ge=0, le=0.1)] = 0.001
+    time_limit: Annotated[PositiveInterval, Field(validate_default=True)] = "6h"
+    expected_leaks: Names = []
+    """Each is `NAME`, `NAME:SENTIMENT` or `*:SENTIMENT`."""
+    params: dict[str, dict[str, Any]] = {}
+    description: str = ""
+
+    @property
+    def loss(self) -> Loss:
+        """What the suite's forecasters are trained and tuned for."""
+        return SQUARED
+
+    def bars_between_refits(self, bar: Interval) -> int:
+        if isinstance(self.refit_every, int):
+            return self.refit_every
+        bars = round(float(length(parse_interval(self.refit_every)) / length(bar)))
+        if not bars:
+            cause = f"{self.refit_every} is shorter than a bar of {show_interval(bar)}"
+            raise InputError(f'refit_every: {cause}; write months as "3mo", and every bar as 1')
+        return bars
+
+
+@dataclass(frozen=True, eq=False)
+class ForecasterSpec:
+    """A forecaster as a suite enters it: under a label, with some parameters fixed."""
+
+    label: str
+    name: str
+    cls: type[Forecaster]
+    fixed: Mapping[str, Any]
+    source: DatasetFile | None = None
+    members: tuple[str, ...] = ()
+    fault: str | None = None
+    """Why its plugin did not load."""
+
+    @property
+    def defaults(self) -> dict[str, Any]:
+        return checked_params(self.cls, self.fixed)
+
+    def min_bars(self, horizon: int) -> int:
+        return self.cls(**self.fixed).min_bars(horizon)
+
+
+@dataclass(frozen=True, eq=False)
+class Suite:
+    name: str
+    path: Path | None
+    spec: SuiteSpec
+    datasets: list[DatasetFile]
+    forecasters: dict[str, ForecasterSpec]
+    """Every forecaster and label that the suite knows, listed or not."""
+    listed: list[str]
+    expected_leaks: frozenset[CellName] = frozenset()
+    """Labels and sentiment sources, either of which may be `ANY`."""
+
+    def expects_leak(self, label: str, sentiment: str) -> bool:
+        return not self.expected_leaks.isdisjoint(product((label, ANY), (sentiment, ANY)))
+
+
+def find_suite(reference: str | None, overrides: Mapping[str, Any], own: DatasetFile | None = None) -> Suite:
+    """A suite by its name or its path. `overrides`, and a user's `own` dataset, win over the file.
+
+    A dataset in the place of a suite, or no reference at all, stands for the default settings.
+    """
+    path, given = _suite_file(reference) if reference else (None, {"datasets": "own"})
+    validate(SuiteSpec, given, path)
+    known = registry.forecasters()
+    if "forecasters" in overrides:
+        overrides = {**overrides, "forecasters": [_entered(one, known) for one in overrides["forecasters"]]}
+    spec = validate(SuiteSpec, {**given, **overrides}, "option")
+    if own and "datasets" in overrides:
+        raise InputError("--datasets and --prices both replace the suite's datasets; give one of them")
+    # A path in a flag starts from the working folder, and not from the suite's.
+    listed_in = None if "datasets" in overrides else path
+    datasets = [own] if own else [_dataset(name, listed_in, "datasets") for name in dict.fromkeys(spec.datasets)]
+    names = [dataset.name for dataset in datasets]
+    if repeated := [name for name in names if names.count(name) > 1]:
+        raise InputError(f"{path}: datasets: two are named {repeated[0]!r}; a dataset takes its file's name")
+
+    forecasters = {
+        label: _forecaster_spec(label, spec.params.get(label, {}), known, path) for label in [*known, *spec.params]
+    }
+    listed = spec.forecasters
+    if listed is None:
+        listed = [label for label, own in forecasters.items() if own.cls.listed_by_default or label in spec.params]
+    for label in listed:
+        if label not in forecasters and label in registry.broken():
+            forecasters[label] = _forecaster_spec(label, {}, known, path)
+        if label not in forecasters:
+            where = "option" if "forecasters" in overrides else path
+            raise InputError(f"{where}: forecasters: {unknown('forecaster', label, forecasters)}")
+    name = own.name if own else Path(path or "").stem
+    leaks = frozenset(_expected_leak(row, forecasters, path) for row in spec.expected_leaks)
+    feeds = {ANY, NO_SENTIMENT, *(feed for dataset in datasets for feed in dataset.spec.sentiment_names)}
+    # Other datasets than the suite's own need not have its sentiment.
+    if listed_in and not own and (misspelt := {feed for _, feed in leaks} - feeds):
+        raise InputError(f"{path}: expected_leaks: {unknown('sentiment source', min(misspelt), feeds)}")
+    return Suite(name, path, spec, datasets, forecasters, list(dict.fromkeys([BASELINE, *listed])), leaks)
+
+
+def _expected_leak(row: str, forecasters: Mapping[str, ForecasterSpec], suite_path: Path | None) -> CellName:
+    if (name := CellName.parse(row, ANY, forecasters)).forecaster not in (ANY, *forecasters):
+        raise InputError(f"{suite_path}: expected_leaks: {unknown('forecaster', name.forecaster, forecasters)}")
+    return name
+
+
+def _entered(given: str | type[Forecaster], known: dict[str, type[Forecaster]]) -> str:
+    """A listed forecaster's name. A class joins `known`, for this run only."""
+    if isinstance(given, str):
+        return given
+    registry.validate(given)
+    name = registry.name_of(given)
+    if name in known and not registry.is_same(known[name], given):
+        raise InputError(f"{given.__qualname__}: the name {name!r} is taken; give it another with @register")
+    known[name] = given
+    return name
+
+
+def _suite_file(reference: str) -> tuple[Path, dict[str, Any]]:
+    is_dataset = reference in settings.named_files("datasets").keys() - settings.named_files("benchmarks").keys()
+    if Path(reference).is_file() and not reference.lower().endswith(".toml"):
+        raise InputError(f"{reference}: a suite is a TOML file; for a file of prices, use --prices {reference}")
+    path = settings.locate("suite", "datasets" if is_dataset else "benchmarks", reference, Path())
+    given = read_toml(path)
+    if "datasets" not in given and given.keys() & {"prices", "simulate"}:
+        find_dataset(str(path))
+        return path, {"datasets": f"./{path.name}"}
+    return path, given
+
+
+def _dataset(reference: str, suite_path: Path | None, key: str) -> DatasetFile:
+    try:
+        return find_dataset(reference, suite_path.parent if suite_path else Path())
+    except InputError as error:
+        raise InputError(f"{suite_path or 'option'}: {key}: {error}") from None
+
+
+def _forecaster_spec(
+    label: str, table: Mapping[str, Any], registered: Mapping[str, type[Forecaster]], suite_path: Path | None
+) -> ForecasterSpec:
+    fixed, key = dict(table), f"params.{label}"
+    name = str(fixed.pop("forecaster", label))
+    if name not in registered and name in registry.broken():
+        return ForecasterSpec(label, name, Forecaster, {}, fault=registry.broken()[name])
+    if name not in registered:
+        hint = "" if "forecaster" in table else " (A new label needs the key 'forecaster'.)"
+        raise InputError(f"{suite_path}: {key}: {unknown('forecaster', name, registered)}{hint}")
+    if label in registered and name != label:
+        raise InputError(f"{suite_path}: {key}: {label!r} is a forecaster's name, so it cannot label {name!r}")
+    cls, source = registered[name], None
+    if cls.uses_source and "source" in fixed:
+        source = _dataset(str(fixed.pop("source")), suite_path, f"{key}.source")
+    members = fixed.pop("members", cls.members) if cls.members else ()
+    if cls.members and not (isinstance(members, list | tuple) and members):
+        raise InputError(f"{suite_path}: {key}: members: should be a list of forecasters, but is {members!r}")
+    try:
+        checked_params(cls, fixed)
+    except ValueError as error:
+        raise InputError(f"{suite_path}: {key}: {error}") from None
+    return ForecasterSpec(label, name, cls, fixed, source, tuple(map(str, members)))

@@ -1,0 +1,93 @@
+"""Opens a file, compressed or not, and says what kind of table it holds."""
+
+import bz2
+import gzip
+import hashlib
+import io
+import lzma
+import zipfile
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO, Any
+
+import zstandard
+
+from coinbench.base.errors import InputError
+
+SPREADSHEETS = {".xlsx", ".xlsm", ".xls", ".ods"}
+PARQUET = {".parquet", ".pq"}
+TEXT = {".csv", ".tsv", ".txt", ".json", ".jsonl", ".ndjson"}
+NOTES = {"readme", "license", "licence", "copying", "notice", "changelog", "sha256sums", "checksums"}
+
+
+def _open_zip(path: Path) -> IO[bytes]:
+    with zipfile.ZipFile(path) as archive:
+        members = [name for name in archive.namelist() if not name.endswith("/") and "__MACOSX" not in name]
+        if len(members) != 1:
+            raise InputError(f"{path}: the archive holds {len(members)} files, not one; unpack it")
+        return archive.open(members[0])
+
+
+def _open_zstandard(path: Path) -> Any:
+    # Reddit dumps are packed with a 2 GiB window, which is above the library's default limit.
+    return zstandard.open(path, dctx=zstandard.ZstdDecompressor(max_window_size=2**31))
+
+
+COMPRESSED: dict[str, Callable[[Path], Any]] = {
+    ".gz": gzip.open,
+    ".bz2": bz2.open,
+    ".xz": lzma.open,
+    ".zip": _open_zip,
+    ".zst": _open_zstandard,
+}
+
+
+def extension(path: Path) -> str:
+    """The file's extension under any compression."""
+    inner = path.with_suffix("") if path.suffix.lower() in COMPRESSED else path
+    return inner.suffix.lower()
+
+
+def files_in(path: Path) -> list[Path]:
+    """The file itself, or the tables anywhere in a folder."""
+    if not path.is_dir():
+        return [path]
+    readable = SPREADSHEETS | PARQUET | TEXT | COMPRESSED.keys()
+    files = [
+        file
+        for file in sorted(path.rglob("*"))
+        if file.suffix.lower() in readable
+        and file.stem.lower() not in NOTES
+        and not any(part.startswith((".", "~$", "__")) for part in file.relative_to(path).parts)
+        and file.is_file()
+    ]
+    if not files:
+        raise InputError(f"{path}: the folder holds no CSV, JSON, Parquet or Excel files")
+    return files
+
+
+@contextmanager
+def open_bytes(path: Path, unpack: bool = True) -> Iterator[IO[bytes]]:
+    try:
+        opener = COMPRESSED.get(path.suffix.lower()) if unpack else None
+        with opener(path) if opener else path.open("rb") as stream:
+            yield stream
+    except (OSError, EOFError, zipfile.BadZipFile, zlib.error, lzma.LZMAError, zstandard.ZstdError) as error:
+        raise InputError(f"{path}: cannot be read: {getattr(error, 'strerror', None) or error}") from None
+
+
+@contextmanager
+def open_text(path: Path) -> Iterator[IO[str]]:
+    try:
+        with open_bytes(path) as stream:
+            yield io.TextIOWrapper(stream, encoding="utf-8-sig", newline="")
+    except UnicodeDecodeError as error:
+        cause = f"not UTF-8 text (it holds the byte {error.object[error.start]:#04x})"
+        raise InputError(f'{path}: {cause}; if it is a table and not a binary file, save it as "CSV UTF-8"') from None
+
+
+def file_digest(path: Path) -> bytes:
+    with open_bytes(path, unpack=False) as stream:
+        return hashlib.file_digest(stream, "sha256").digest()  # type: ignore[call-overload, no-any-return]

@@ -1,0 +1,116 @@
+"""Tables laid out as rows of text, as in CSV files and spreadsheets: finds the separator and the header."""
+
+import csv
+import re
+from collections.abc import Collection, Iterable, Iterator
+from itertools import chain, islice
+
+import pandas as pd
+import pyarrow as pa
+
+from coinbench.base.errors import InputError
+from coinbench.read import names
+from coinbench.read.formats.delimited import DATE, Row, csv_rows
+from coinbench.read.table import CHUNK_ROWS, Table, unique_names
+
+SEPARATORS = ",;\t|"
+HEADER_WITHIN_ROWS = 100
+MAX_COLUMNS = 2_000
+MAX_CELL_CHARACTERS = 20_000_000
+
+_VALUE = re.compile(r"\s*[-+$€£]?\d[\d\s.,:/+TZ-]*(UTC|[AP]M|e-\d+)?\s*", re.I)
+
+
+def csv_tables(name: str, lines: Iterator[str], vocabulary: Collection[str]) -> Iterator[Table]:
+    csv.field_size_limit(max(csv.field_size_limit(), MAX_CELL_CHARACTERS))
+    head = list(islice(lines, HEADER_WITHIN_ROWS))
+    if any("\0" in line for line in head[:2]):
+        raise InputError(f'{name}: binary or UTF-16 data, not UTF-8 text; if it is a table, save it as "CSV UTF-8"')
+    separator = max(SEPARATORS, key=lambda separator: _separator_merit(head, separator, vocabulary))
+    yield from grid_tables(name, csv_rows(chain(head, lines), separator), vocabulary, "line", separator)
+
+
+def grid_tables(
+    name: str, rows: Iterable[Row], vocabulary: Collection[str], unit: str, separator: str | None = None
+) -> Iterator[Table]:
+    """The rows under the header, in chunks. Titles, comments, empty rows and repeats of the header are left out."""
+    filled = (row for row in rows if "".join(row[1]).strip())
+    head = list(islice(filled, HEADER_WITHIN_ROWS))
+    if not head:
+        return
+    header, start = _find_header([cells for _, cells in head], vocabulary)
+    width = len(header or head[start][1])
+    if width > MAX_COLUMNS:
+        raise InputError(f"{name}, {unit} {head[0][0]}: {width:,} columns; the limit is {MAX_COLUMNS:,}")
+    columns = unique_names(header) if header else [f"column {position + 1}" for position in range(width)]
+
+    body = chain(head[start:], filled)
+    while True:
+        # One flat list of texts: a list for each row would keep the garbage collector busy.
+        numbers, flat, broken, short = [], [], [], []
+        for number, cells in islice(body, CHUNK_ROWS):
+            if len(cells) > width and "".join(cells[width:]).strip():
+                cause = f"{len(cells)} cells where {width} are expected; is a {separator!r} in a value unquoted?"
+                broken.append(f"{name}, {unit} {number}: {cause}")
+            elif cells != header:
+                numbers.append(number)
+                if len(cells) < width:
+                    short.append(number)
+                flat += cells if len(cells) == width else (cells + [""] * width)[:width]
+        if not numbers and not broken:
+            return
+        texts = pd.array(pa.array(flat, pa.large_string()), dtype="str")
+        frame = pd.DataFrame({column: texts[at::width] for at, column in enumerate(columns)}, pd.Index(numbers, int))
+        yield Table(name, frame, unit, header is not None, separator, broken, short)
+
+
+def header_merit(cells: list[str], vocabulary: Collection[str]) -> tuple[int, int]:
+    """How much a row looks like the header: its known names, then its filled cells."""
+    filled = [cell[:100] for cell in cells[:MAX_COLUMNS] if cell.strip()]
+    known = sum(names.plain(cell) in vocabulary or names.without_unit(cell) in vocabulary for cell in filled)
+    if any(map(DATE.match, filled)):
+        return 0, 0
+    if len(filled) < 2 or sum(bool(_VALUE.fullmatch(cell)) for cell in filled) >= max(known, 1):
+        return 0, 0
+    return known, len(filled)
+
+
+def _find_header(rows: list[list[str]], vocabulary: Collection[str]) -> tuple[list[str] | None, int]:
+    """The column names, if there are any, and the position of the first row of values."""
+    merits = [header_merit(row, vocabulary) for row in rows]
+    best = merits.index(max(merits))
+    if merits[best][0]:
+        return _stacked_header(rows, best)
+    valued = (at for at, row in enumerate(rows) if len(row) > 1 and any(map(_is_value, row)))
+    start = next(valued, min(1, len(rows) - 1))
+    above = rows[start - 1] if start else []
+    is_header = len(above) >= len(rows[start]) and sum(map(bool, above)) > (len(above) - 1) / 2
+    return (above if is_header else None), start
+
+
+def _is_value(cell: str) -> bool:
+    return bool(_VALUE.fullmatch(cell) or DATE.match(cell))
+
+
+def _stacked_header(rows: list[list[str]], position: int) -> tuple[list[str], int]:
+    """yfinance puts the tickers, and the name of the time column, in rows of their own under the header."""
+    header, start = rows[position], position + 1
+    if start < len(rows) and "Ticker" in rows[start]:
+        tickers = [ticker for ticker in rows[start] if ticker not in ("Ticker", "")]
+        if len(set(tickers)) > 1:
+            header = [f"{name} ({ticker})" for name, ticker in zip(header, rows[start], strict=False)]
+        start += 1
+    below = [(at, cell) for at, cell in enumerate(rows[start][: len(header)]) if cell] if start < len(rows) else []
+    if len(below) == 1 and names.plain(below[0][1]) in names.TIME:
+        header, start = [dict(below).get(at, name) for at, name in enumerate(header)], start + 1
+    return header, start
+
+
+def _separator_merit(lines: list[str], separator: str, vocabulary: Collection[str]) -> tuple[int, bool, int, int]:
+    rows = [row for row in csv.reader((line[:10_000] for line in lines), delimiter=separator) if row]
+    if not rows:
+        return 0, False, 0, 0
+    width = int(pd.Series([len(row) for row in rows]).mode().max())
+    known = max(header_merit(row, vocabulary)[0] for row in rows)
+    # Decimal commas also split rows evenly, so any other separator that does so is the likelier one.
+    return known, width > 1, separator != ",", width

@@ -1,0 +1,110 @@
+"""Turns any source (CSV, JSON, Parquet, a spreadsheet or a DataFrame) into tables."""
+
+import re
+from collections.abc import Collection, Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import TypeAlias
+
+import pandas as pd
+import pyarrow as pa
+from pyarrow import parquet
+from python_calamine import CalamineError
+
+from coinbench.base.errors import InputError, unknown
+from coinbench.read import names
+from coinbench.read.formats import files
+from coinbench.read.formats.grid import HEADER_WITHIN_ROWS, csv_tables, grid_tables, header_merit
+from coinbench.read.formats.json import json_tables
+from coinbench.read.options import ReadOptions, UndecidedError
+from coinbench.read.table import CHUNK_ROWS, Table, unique_names
+from coinbench.read.values.numbers import typed_as_text
+
+MAX_ROWS = 20_000_000
+
+Source: TypeAlias = Path | pd.DataFrame
+
+
+def source_name(source: Source) -> str:
+    return "the DataFrame" if isinstance(source, pd.DataFrame) else str(source)
+
+
+def read_table(source: Source, vocabulary: Collection[str], options: ReadOptions) -> Table:
+    """The whole of one file."""
+    tables, rows = [], 0
+    for table in read_chunks(source, vocabulary, options):
+        if table.broken:
+            raise InputError(table.broken[0])
+        tables.append(table)
+        if (rows := rows + len(table.cells)) > MAX_ROWS:
+            raise InputError(f"{table.name}: over {MAX_ROWS:,} rows, which is the limit")
+    if not rows:
+        raise InputError(f"{source_name(source)}: empty; there are no rows of data")
+    short = [number for table in tables for number in table.short]
+    return replace(tables[0], cells=pd.concat([table.cells for table in tables]), short=short)
+
+
+def read_chunks(source: Source, vocabulary: Collection[str], options: ReadOptions) -> Iterator[Table]:
+    """One file, some rows at a time. `vocabulary` holds the column names by which its header is recognised."""
+    vocabulary = {*names.TIME, *map(names.plain, vocabulary), names.plain(options.time_column or "time")} - {""}
+    if isinstance(source, pd.DataFrame) and source.size and str(source.iloc[0, 0]) == "Ticker":
+        # A file of yfinance, whose further rows of header pandas has read as data.
+        rows = [list(map(str, source.columns)), *source.astype("str").fillna("").to_numpy().tolist()]
+        yield from grid_tables(source_name(source), enumerate(rows), vocabulary, "row", ",")
+    elif isinstance(source, pd.DataFrame):
+        for start in range(0, len(source), CHUNK_ROWS):
+            yield _frame_table(source_name(source), source.iloc[start : start + CHUNK_ROWS], start)
+    elif files.extension(source) in files.PARQUET:
+        yield from _parquet_tables(source)
+    elif files.extension(source) in files.SPREADSHEETS:
+        yield from _spreadsheet_tables(source, vocabulary, options.sheet)
+    else:
+        with files.open_text(source) as text:
+            is_json = re.match(r'\s*(\{\s*["}]|\[\s*[\[{\]"\d])', text.read(1000))
+        with files.open_text(source) as text:
+            yield from (json_tables(str(source), text) if is_json else csv_tables(str(source), text, vocabulary))
+
+
+def _frame_table(name: str, frame: pd.DataFrame, rows_before: int) -> Table:
+    if isinstance(frame.columns, pd.MultiIndex):
+        # yfinance names each column by its field and its ticker.
+        several = frame.columns.get_level_values(-1).nunique() > 1
+        frame = frame.set_axis([f"{key[0]} ({key[-1]})" if several else key[0] for key in frame.columns], axis=1)
+    if any(frame.index.names) or not pd.api.types.is_integer_dtype(frame.index):
+        labels = [label or "datetime" for label in frame.index.names]
+        frame = frame.reset_index(names=labels, allow_duplicates=True)
+        frame = frame.loc[:, ~(frame.columns.duplicated() & frame.columns.isin(labels))]
+    has_header = not pd.api.types.is_integer_dtype(frame.columns)
+    columns = [str(column) if has_header else f"column {at + 1}" for at, column in enumerate(frame.columns)]
+    cells = frame.set_axis(unique_names(columns), axis=1)
+    return Table(name, cells.set_axis(range(rows_before + 1, rows_before + len(frame) + 1)), "row", has_header)
+
+
+def _parquet_tables(path: Path) -> Iterator[Table]:
+    with files.open_bytes(path) as stream:
+        try:
+            rows_before = 0
+            for batch in parquet.ParquetFile(stream).iter_batches(CHUNK_ROWS):
+                yield _frame_table(str(path), batch.to_pandas(), rows_before)
+                rows_before += len(batch)
+        except pa.ArrowException as error:
+            raise InputError(f"{path}: not a readable Parquet file ({error})") from None
+
+
+def _spreadsheet_tables(path: Path, vocabulary: Collection[str], chosen: str | None) -> Iterator[Table]:
+    with files.open_bytes(path) as stream:
+        try:
+            book = pd.read_excel(stream, None, header=None, dtype=object, na_filter=False, engine="calamine")
+        except CalamineError as error:
+            raise InputError(f"{path}: not a readable spreadsheet ({error})") from None
+    sheets = {name: frame.map(typed_as_text).to_numpy().tolist() for name, frame in book.items()}
+    if chosen is None:
+        tops = {name: rows[:HEADER_WITHIN_ROWS] for name, rows in sheets.items()}
+        tabular = [name for name, rows in tops.items() if any(header_merit(row, vocabulary)[0] for row in rows)]
+        if len(tabular) > 1:
+            message = f"{path}: the data could be on the sheet {' or '.join(map(repr, tabular))}"
+            raise UndecidedError(message, "sheet", tabular[0])
+        chosen = (tabular or list(sheets))[0]
+    if chosen not in sheets:
+        raise InputError(f"{path}: {unknown('sheet', chosen, sheets)}")
+    yield from grid_tables(f"{path}, sheet {chosen!r}", enumerate(sheets[chosen], start=1), vocabulary, "row")

@@ -1,0 +1,139 @@
+"""Chooses the row of a board that `forecast` refits: only one whose verdict still holds for the data and code here."""
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+
+import pandas as pd
+
+from coinbench.backtest.cell_result import CellResult
+from coinbench.base.cell_name import NO_SENTIMENT, CellName
+from coinbench.base.console import notice
+from coinbench.base.errors import InputError, unknown
+from coinbench.data.dataset import Dataset, load_dataset
+from coinbench.data.from_arguments import dataset_of_prices, is_prices
+from coinbench.data.spec import DatasetFile, find_dataset
+from coinbench.plugins.code_digest import code_digest
+from coinbench.plugins.forecaster import Forecaster
+from coinbench.plugins.history import History
+from coinbench.show.findings import cell_verdict
+from coinbench.show.results import Results
+from coinbench.store.boards import Row, StoredBoard
+from coinbench.store.folder import Store
+from coinbench.store.records import DatasetRecord
+
+Known = Mapping[str, type[Forecaster]]
+Load = Callable[[DatasetRecord, bool], Dataset]
+_UNVERIFIED = "Whether its code has changed since cannot be told from its files."
+
+
+@dataclass(frozen=True, eq=False)
+class Choice:
+    row: Row
+    data: Dataset
+    """As it is now."""
+    verdict: str
+
+
+def choose(store: Store, reference: str, wanted: str | None, known: Known) -> Choice:
+    file = dataset_of_prices(reference) if is_prices(reference) else find_dataset(reference)
+    load = _loader(file, reference)
+    results, board = _latest_board(store, file, reference, wanted, known, load)
+    figures = results.leaderboard.query("dataset == @board.dataset and horizon == 1")
+    refusals: list[str] = []
+    for _, own in figures.iterrows():
+        if not (name := CellName.of(own)).answers_to(wanted or name.forecaster):
+            continue
+        row = board.rows[name]
+        try:
+            data = _usable(row, known, load, is_named=wanted is not None)
+        except InputError as error:
+            refusals.append(f"{name} on {file.name} is not used: {error}")
+            continue
+        for refusal in refusals:
+            notice(refusal, "yellow")
+        caveats = [*results.run.caveats(), *([_UNVERIFIED] if row.result().code is None else [])]
+        return Choice(row, data, " ".join([cell_verdict(own), *caveats]))
+    raise InputError(refusals[0])
+
+
+def members_of(ensemble: CellResult, row: Row) -> Iterator[CellResult]:
+    """As they were in the ensemble's own run."""
+    cells = {str(cell.name): cell for cell in row.run.record.cells if cell.dataset == row.cell.dataset}
+    return (row.run.result(cells[member]) for member in ensemble.params["members"])
+
+
+def _loader(file: DatasetFile, reference: str) -> Load:
+    """A file of prices is read with the flags of the run in question."""
+    loaded: dict[str, Dataset] = {}
+
+    def load(record: DatasetRecord, with_feeds: bool) -> Dataset:
+        keys = {} if file.path else {**(record.keys or {}), **({} if with_feeds else {"sentiment": {}})}
+        if repr(keys) not in loaded:
+            loaded[repr(keys)] = load_dataset(file if file.path else dataset_of_prices(reference, keys))
+        return loaded[repr(keys)]
+
+    return load
+
+
+def _latest_board(
+    store: Store,
+    file: DatasetFile,
+    reference: str,
+    wanted: str | None,
+    known: Known,
+    load: Load,
+) -> tuple[Results, StoredBoard]:
+    """The latest one on the start of these very prices that has a wanted row."""
+    names: set[str] = set()
+    seen, cause = set[str](), "it has no such result"
+    for run in (run for run in store.runs() if file.name in run.record.datasets):
+        if run.record.board(file.name) in seen or not run.finished():
+            continue
+        seen.add(run.record.board(file.name))
+        results, record = Results(run), run.record.datasets[file.name]
+        board = next(board for board in results.boards if board.dataset == file.name)
+        names.update(spelling for name in board.rows for spelling in (name.forecaster, str(name)))
+        if any(name.answers_to(wanted or name.forecaster) for name in board.rows):
+            if _as_then(load(record, False).prices, record).fingerprint == record.fingerprint:
+                return results, board
+            cause = f"its results for {file.name} are on other prices"
+    if wanted is not None and names and wanted not in names and (":" in wanted or wanted not in known):
+        raise InputError(f"--forecaster: {unknown('row', wanted, sorted(names))}")
+    only = f" --forecasters {CellName.parse(wanted).forecaster}" if wanted else ""
+    command = f"coinbench run {file.reference or f'--prices {reference}'}{only}"
+    raise InputError(f"{store.root}: no parameters or verdict to go by, as {cause}; first run: {command}")
+
+
+def _usable(row: Row, known: Known, load: Load, is_named: bool) -> Dataset:
+    """The row's data as it is now. Raises `InputError` with the cause if its verdict no longer holds."""
+    result, record = row.result(), row.data
+    if result.status != "ok":
+        raise InputError(f"it is {result.status}: {result.reason}")
+    if row.run.record.predates_audit:
+        raise InputError("it predates the present audit; run the benchmark again")
+    _require_code(result, row, known, is_named)
+    feed = result.sentiment
+    data = load(record, feed != NO_SENTIMENT)
+    if _as_then(data.prices, record).fingerprint != record.fingerprint:
+        raise InputError(f"its run read other prices than {data.origin} gives with the same flags")
+    if feed != NO_SENTIMENT and feed not in data.feeds:
+        raise InputError(f"{data.origin} has no sentiment {feed!r} now")
+    if feed != NO_SENTIMENT and _as_then(data.history(feed), record).fingerprint != record.sentiment[feed]:
+        raise InputError(f"it is stale, as {feed} has changed since its verdict; run the benchmark again")
+    return data
+
+
+def _require_code(result: CellResult, row: Row, known: Known, is_named: bool) -> None:
+    name = result.registered_name
+    if name not in known:
+        raise InputError(f"{name} is not registered here; run from its folder, or pass its class")
+    if code_digest(known[name]) != result.code:
+        raise InputError(f"the code of {name} has changed since its verdict; run the benchmark again")
+    if result.code is None and not is_named:
+        raise InputError(f"the code of {name} may have changed since its verdict; name it to use it all the same")
+    for member in members_of(result, row) if known[name].members else ():
+        _require_code(member, row, known, is_named)
+
+
+def _as_then(history: History, record: DatasetRecord) -> History:
+    return history.closed_by(pd.Timestamp(record.last_target) + history.interval)

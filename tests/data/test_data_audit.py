@@ -1,0 +1,337 @@
+"""Honest mistakes in the data, none of which may earn a win."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from typer.testing import CliRunner
+
+import coinbench
+import suspects
+from coinbench import Forecaster, InputError, register
+from coinbench.cli import app
+from coinbench.data.dataset import load_dataset
+from coinbench.data.spec import find_dataset
+from coinbench_forecasters.naive import Naive
+from helpers import evaluate_suite, market, mlflow_runs, stored, write_coin, write_suite
+
+WINS = {"better", "helps"}
+
+
+def moves(bars):
+    return np.log(bars["close"]).diff()
+
+
+def noise(index, seed=0):
+    return pd.Series(np.random.default_rng(seed).normal(size=len(index)), index)
+
+
+def feed_of(bars, columns, keys="", extra=""):
+    path = Path(write_coin("coin", bars, pd.DataFrame(columns), extra, checked=False))
+    path.write_text(f"{path.read_text()}{keys}\n")
+    return load_dataset(find_dataset(path.name)).feeds["mood"]
+
+
+def board(bars, score=None, forecasters=("ridge",), checked=False, **keys):
+    coin = write_coin("coin", bars, None if score is None else score.dropna().to_frame("score"), checked=checked)
+    return stored(write_suite([coin], forecasters=list(forecasters), **{"test": 0.6, **keys}))
+
+
+def verdicts(results):
+    rows = results.leaderboard
+    return set(rows["verdict"].dropna()) | set(rows["sentiment_verdict"].dropna())
+
+
+def assert_suspect(results, cause):
+    assert "suspect" in verdicts(results)
+    assert not verdicts(results) & WINS
+    assert cause in " ".join(results.findings)
+
+
+@pytest.fixture(params=["simulated", "real"])
+def coins(request):
+    """A coin's daily bars, and the returns of another that moves with it."""
+    if request.param == "real":
+        request.getfixturevalue("real_data")
+        return coinbench.read_prices("btc-binance-daily"), moves(coinbench.read_prices("eth-binance-daily"))
+    bars = market(days=3000, fat_tails=True)[0]
+    return bars, moves(bars) + 0.02 * noise(bars.index, 1)
+
+
+@pytest.fixture(params=["simulated", "real"])
+def two_hour_closes(request):
+    if request.param == "real":
+        request.getfixturevalue("real_data")
+        return coinbench.read_prices("btc-binance-2h")["close"]
+    times = pd.date_range("2016-01-01", periods=12 * 3000, freq="2h", tz="UTC")
+    return 100 * np.exp(0.01 * noise(times).cumsum()).rename("close")
+
+
+def test_a_merged_file_has_its_columns_named_its_copies_left_out_and_its_target_leaked(shared, capsys):
+    merged = shared / "faults/files/merged_with_target.csv"
+    results = coinbench.run(prices=merged, sentiment=merged, forecasters="ridge", trials=0, checked=True)
+
+    named = "columns: mood, target_return; left out as copies of the prices: close"
+    assert named in capsys.readouterr().err
+    assert named in results.report().read_text(encoding="utf-8")
+    [leaked] = results.faults.itertuples()
+    assert (leaked.sentiment, leaked.status) == ("merged_with_target", "leaked")
+    assert "'target_return', which is the return over the next row" in leaked.reason
+    assert "has value" not in " ".join(results.findings)
+
+
+COPIES = {
+    "close": lambda bars: bars["close"],
+    "rounded high": lambda bars: bars["high"].round(2),
+    "low in cents": lambda bars: 100 * bars["low"],
+    "log of the open": lambda bars: np.log(bars["open"]),
+    "scaled close": lambda bars: (bars["close"] - bars["close"].mean()) / bars["close"].std(),
+    "another exchange": lambda bars: bars["close"] * (1 + 0.0005 * noise(bars.index)),
+    "volume in thousands": lambda bars: bars["volume"] / 1000,
+}
+INDICATORS = {
+    "average": lambda bars: bars["close"].rolling(3).mean(),
+    "return": moves,
+    "last week's return": lambda bars: bars["close"].pct_change(7),
+    "rsi": lambda bars: moves(bars).clip(lower=0).ewm(span=27).mean() / moves(bars).abs().ewm(span=27).mean(),
+    "balance of volume": lambda bars: (np.sign(moves(bars)) * bars["volume"]).cumsum(),
+    "another coin": lambda bars: bars["close"] * np.exp(0.01 * noise(bars.index).cumsum()),
+    "went up": lambda bars: (moves(bars) > 0).astype(int),
+    "weekday": lambda bars: pd.Series(bars.index.day_of_week, bars.index),
+}
+
+
+@pytest.mark.parametrize("keys", ["", 'delay = "2d"'])
+def test_copies_of_the_prices_are_left_out_and_other_coins_and_indicators_stay(keys):
+    bars = market(days=500)[0]
+    feed = feed_of(bars, {name: column(bars) for name, column in (COPIES | INDICATORS).items()}, keys)
+    assert (list(feed.left_out), list(feed.table), feed.look_ahead) == (list(COPIES), list(INDICATORS), None)
+
+
+def test_copies_are_found_in_a_file_that_is_resampled():
+    bars, scores = market(days=700)
+    assert feed_of(bars, bars.join(scores), extra='interval = "1w"').left_out == tuple(bars)
+
+
+def test_a_copy_that_the_user_names_stays_and_a_file_of_only_copies_is_refused():
+    bars = market()[0]
+    feed = feed_of(bars, bars, 'columns = ["close", "open"]')
+    assert (list(feed.table), feed.look_ahead) == (["close", "open"], None)
+    with pytest.raises(InputError, match=r"coin-scores\.csv: its columns of numbers only copy the prices"):
+        feed_of(bars, bars)
+
+
+TARGETS = {
+    "the return over the next row": lambda bars: 100 * bars["close"].pct_change().shift(-1).round(4),
+    "the close of the next row": lambda bars: bars["close"].shift(-1),
+    "the high of the next row": lambda bars: bars["high"].shift(-1),
+    "the close of 7 rows later": lambda bars: np.log(bars["close"].shift(-7)),
+    "the direction over the next row": lambda bars: (moves(bars).shift(-1) > 0).astype(int),
+    "the direction over the next 5 rows": lambda bars: -np.sign(bars["close"].diff(-5)),
+    "the return over the next 30 rows": lambda bars: bars["close"].shift(-30) - bars["close"],
+    "the return of 3 rows later": lambda bars: moves(bars).shift(-3),
+    "the direction over the next row;": lambda bars: np.sign((moves(bars).shift(-1) / 0.04).round()),
+}
+
+
+@pytest.mark.parametrize("layout", ["whole", "weekdays", "rows dropped later"])
+@pytest.mark.parametrize("target", TARGETS)
+def test_a_later_price_return_or_direction_is_look_ahead(target, layout):
+    bars, scores = market(days=500, fat_tails=True)
+    bars = bars[bars.index.day_of_week < 5] if layout == "weekdays" else bars
+    columns = {"score": scores["score"][bars.index], "y": TARGETS[target](bars)}
+    prices = bars[noise(bars.index) > -1] if layout == "rows dropped later" else bars
+    assert f"'y', which is {target}" in feed_of(prices, columns).look_ahead
+
+
+def test_a_target_is_found_through_resampling_and_is_none_once_delayed():
+    bars = market(days=700)[0]
+    target = {"y": moves(bars).shift(-1)}
+    assert "the return over the next row" in feed_of(bars, target, extra='interval = "1w"').look_ahead
+    assert feed_of(bars, target, 'delay = "1d"').look_ahead is None
+
+
+@given(seed=st.integers(0, 999), days=st.integers(12, 400), persistence=st.sampled_from([0, 0.9, 0.999]))
+def test_an_unrelated_feed_is_no_copy_and_no_target(seed, days, persistence):
+    bars, scores = market(days=days, seed=seed, persistence=persistence)
+    feed = feed_of(bars, scores.assign(sign=np.sign(scores["score"]), trend=range(days), constant=1))
+    assert (feed.left_out, feed.look_ahead) == ((), None)
+
+
+def test_most_liked_is_leaked():
+    bars, scores = market()
+    texts = np.where(scores["score"] > 0, "great", "awful")
+    pd.DataFrame({"date": scores.index + pd.Timedelta("9h"), "text": texts, "likes": 1}).to_csv("posts.csv")
+    coin = write_coin("coin", bars, extra='[sentiment.top]\nposts = "posts.csv"\nmost_liked = 5')
+    result = evaluate_suite(write_suite([coin], forecasters=["ridge"]))["coin", "ridge", "top"]
+    assert (result.status, "most_liked" in result.reason) == ("leaked", True)
+
+
+def mood(bars, weight=0.5):
+    """It follows the same day's move, and foretells nothing."""
+    return weight * moves(bars) / moves(bars).rolling(60, min_periods=5).std() + noise(bars.index)
+
+
+MISTIMED = {
+    "a day early": lambda bars: (bars, mood(bars).shift(-1)),
+    "prices are midnight snapshots": lambda bars: (bars[["close"]].shift().dropna(), mood(bars)),
+    "two days early": lambda bars: (bars, mood(bars).shift(-2)),
+    "a close every other day": lambda bars: (bars[::2], mood(bars, 2)),
+    "a centred average": lambda bars: (bars, mood(bars, 1).rolling(3, center=True).mean()),
+    "a week's mean on its first day": lambda bars: (bars, mood(bars, 2).resample("W").transform("mean")),
+}
+
+
+@pytest.mark.parametrize("mistake", MISTIMED)
+def test_a_feed_that_is_ahead_of_the_prices_is_suspect(coins, mistake):
+    assert_suspect(board(*MISTIMED[mistake](coins[0])), "'score' tracks the coming move")
+
+
+@pytest.mark.parametrize(("hours", "weight"), [(8, 1), (8, 20), (12, 1)])
+def test_days_of_another_zone_are_suspect(two_hour_closes, hours, weight):
+    utc, local = (two_hour_closes.shift(shift, "h").resample("1D").last().to_frame() for shift in (0, hours))
+    assert_suspect(board(local.dropna(), mood(utc, weight)), "each file's `timezone`")
+
+
+def test_the_same_feed_rightly_stamped_wins_nothing_and_is_not_doubted(coins):
+    results = board(coins[0], mood(coins[0]))
+    assert verdicts(results) <= {"tie", "worse", "hurts"}
+    assert results.run.record.datasets["coin"].feeds["mood"].doubt is None
+
+
+AVERAGES = {
+    "the day's mean": lambda days: days.mean(),
+    "the mean of the first and the last": lambda days: (days.first() + days.last()) / 2,
+    "the middle of the range": lambda days: (days.max() + days.min()) / 2,
+    "smoothed closes": lambda days: days.last().ewm(alpha=0.7).mean(),
+}
+
+
+@pytest.mark.parametrize("average", AVERAGES)
+def test_averaged_prices_are_suspect(two_hour_closes, average):
+    closes = AVERAGES[average](two_hour_closes.resample("1D")).dropna()
+    assert_suspect(board(closes.to_frame()), "the prices look averaged")
+
+
+STALE = {
+    "35% at random": lambda days: noise(days, 5) < -0.385,
+    "weekends": lambda days: days.day_of_week >= 5,
+    "three days in five": lambda days: np.arange(len(days)) % 5 % 3 > 0,
+    "the second half of each week": lambda days: days.day_of_week >= 4,
+}
+
+
+class CatchesUp(Forecaster):
+    """Forecasts the feed's moves since the price last changed."""
+
+    uses_sentiment = "required"
+
+    def predict_many(self, history, origins, horizon):
+        close = history.bars["close"]
+        is_old = close.diff() == 0
+        missed = (history.sentiment["score"].fillna(0) * is_old).groupby((~is_old).cumsum()).cumsum()
+        return (close * np.exp(missed / 2)).to_numpy()[origins, None]
+
+
+@pytest.mark.parametrize("days", STALE)
+def test_repeated_closes_are_suspect(coins, days):
+    register("catches-up")(CatchesUp)
+    bars, other = coins
+    closes = bars["close"].mask(STALE[days](bars.index)).ffill().dropna()
+    assert_suspect(board(closes.to_frame(), other, ["catches-up"], test=0.9), "the prices look stale")
+
+
+@pytest.mark.parametrize("days", STALE)
+def test_missing_bars_give_no_edge(coins, days):
+    register("catches-up")(CatchesUp)
+    bars, other = coins
+    kept = bars[~STALE[days](bars.index)]
+    results = board(kept, other, ["ridge", "catches-up"], checked=True)
+
+    assert not verdicts(results) & WINS
+    assert results.leaderboard["trade_sharpe"].max() < 1.5
+    targets = results.predictions["target"].drop_duplicates()
+    assert targets.tolist() == kept.index[kept.index >= targets.min()].tolist()
+
+
+def test_a_day_that_ends_early_sees_no_later_sentiment():
+    hours = pd.date_range("2024-01-01", periods=72, freq="h", tz="UTC")
+    pd.DataFrame({"close": 100 + noise(hours)})[hours.hour < 21].to_csv("stock.csv", index_label="time")
+    pd.DataFrame({"late": (hours.hour >= 21) * 8 * hours.day}, hours).to_csv("feed.csv", index_label="time")
+    Path("stock.toml").write_text('prices = "stock.csv"\ninterval = "1d"\nsentiment.mood.series = "feed.csv"')
+    assert load_dataset(find_dataset("stock.toml")).feeds["mood"].table["late"].tolist() == [0, 1]
+
+
+def test_a_refit_at_a_missing_bar_sees_the_other_coin_only_up_to_its_own_last_price():
+    @register("spy")
+    class Spy(Forecaster):
+        uses_source = True
+
+        def fit(self, history, horizon):
+            assert history.source.bars.index[-1] == history.observed[history.observed].index[-1]
+
+        def predict(self, history, horizon):
+            return [1.0]
+
+    bars = market(days=100)[0]
+    coins = [write_coin("stock", bars[bars.index.day_of_week < 5]), write_coin("coin", market(days=100, seed=1)[0])]
+    assert evaluate_suite(write_suite(coins, forecasters=["spy"], refit_every=1))["stock", "spy", "none"].status == "ok"
+
+
+def test_a_gain_beyond_real_markets_is_suspect_whatever_its_source():
+    bars = market(days=1000)[0]
+    results = board(bars.assign(volume=np.exp(mood(bars, 1).shift(-1).fillna(0).cumsum() / 10)), None, ["boosting"])
+    assert_suspect(results, "its gain is more than real markets give")
+
+
+def test_quantiles_may_beat_naive_but_not_a_volatility_model_by_far():
+    @register("told")
+    class Told(Naive):
+        def predict_quantiles(self, history, origins, horizon, levels):
+            spread = history.bars["volume"].to_numpy()[origins, None, None] * np.sign(levels - 0.5)
+            return self.predict_many(history, origins, horizon)[..., None] * np.exp(
+                spread * (np.abs(levels - 0.5) > 0.2)
+            )
+
+    bars = market(days=3000, fat_tails=True, seed=3)[0]
+    told = bars.assign(volume=moves(bars).abs().shift(-1).fillna(0))
+    rows = board(told, None, ["told", "garch"]).compare(loss="pinball").leaderboard.set_index("forecaster")
+    assert rows.loc[["told", "garch"], "verdict"].tolist() == ["suspect", "better"]
+
+
+def test_a_suspect_row_is_a_win_nowhere_until_the_data_is_checked():
+    bars = market(days=600)[0]
+    coin = write_coin("coin", bars, mood(bars, 1).shift(-1).dropna().to_frame("score"), checked=False)
+    suite = write_suite([coin, write_coin("other", market(seed=1)[0])], forecasters=["ridge"], test=0.5, horizon=2)
+
+    def everything(*flags):
+        ran = CliRunner().invoke(app, ["run", suite, "--jobs", "1", *flags], catch_exceptions=False)
+        results = coinbench.load()
+        exports = (CliRunner().invoke(app, ["leaderboard", "--format", kind]).stdout for kind in ("csv", "markdown"))
+        [logged] = mlflow_runs(condition="tags.sentiment = 'mood' and tags.current = 'true'")[1]
+        texts = [ran.stdout, *exports, results.report().read_text(encoding="utf-8"), coinbench.forecast(coin).verdict]
+        return results, logged.data.tags, [" ".join(text.split()) for text in texts]
+
+    results, tags, texts = everything()
+    assert (tags["verdict"], tags["sentiment_verdict"]) == ("suspect", "suspect")
+    assert all("checked = true" in text for text in [tags["reason"], *texts])
+    assert not [claim for claim in ("has value", "beat naive", "cell beats", "mood helps ridge") if claim in str(texts)]
+    assert results.overall.query("sentiment == 'mood' and horizon == 1")[["wins", "better"]].sum(axis=None) == 0
+    assert len(results.faults) == 0
+    assert "better" not in json.dumps(results.compare(against="ridge").leaderboard["verdict"].dropna().tolist())
+
+    results, tags, texts = everything("--checked")
+    assert (tags["verdict"], tags["sentiment_verdict"], tags["reason"]) == ("better", "helps", "")
+    assert "mood has value" in texts[0]
+    assert results.run.record.command == "coinbench run suite.toml --checked"
+
+
+@pytest.mark.parametrize("number", [0, 4, 6])
+def test_a_feed_that_only_follows_the_price_raises_no_alarm(number, monkeypatch):
+    monkeypatch.setattr(suspects, "FORECASTERS", ["ridge", "coincast"])
+    alarms = suspects.follower_board(market(days=800, fat_tails=True, seed=number)[0], "the last 75", number)
+    assert alarms["alarm"].tolist() == [False, False]

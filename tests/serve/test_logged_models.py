@@ -1,0 +1,101 @@
+"""Models that were logged to MLflow, now and by earlier releases."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+import tarfile
+from pathlib import Path
+
+import mlflow
+import numpy as np
+import pandas as pd
+import pytest
+
+import coinbench
+import coinbench_forecasters
+from coinbench.plugins import registry
+from coinbench.plugins.scaffold import write_plugin as new
+from helpers import FIXTURES, ROOT, market, small_params, stored, write_coin, write_suite
+
+FORMAT_1 = FIXTURES / "format-1-models"
+LOAD = """
+import sys, mlflow, pandas as pd
+mlflow.set_tracking_uri(sys.argv[1])
+for uri in sys.argv[3:]:
+    forecasts = mlflow.pyfunc.load_model(uri).predict(pd.read_parquet(sys.argv[2]))
+    print(forecasts.to_json(date_format="iso", double_precision=15))
+"""
+
+
+@pytest.fixture
+def coin():
+    return write_coin("coin", *market(days=400, correlation=0.8))
+
+
+def forecasts_elsewhere(inputs, uris, **environment):
+    """From a new process, in another folder."""
+    Path("elsewhere").mkdir()
+    arguments = [f"sqlite:///{Path('mlflow/mlflow.db').resolve()}", Path(inputs).resolve(), *uris]
+    printed = subprocess.check_output(
+        [sys.executable, "-c", LOAD, *arguments], cwd="elsewhere", env=os.environ | environment
+    )
+    return [pd.DataFrame(json.loads(line)).drop(columns="time") for line in printed.splitlines()]
+
+
+def test_a_logged_model_gives_the_same_forecast_elsewhere_even_after_the_code_has_moved(coin):
+    new("mine")
+    names = ["lstm:mood", "arima:mood", "mine:mood", "arima:none", "coincast:mood", "ensemble:mood"]
+    stored(
+        write_suite([coin], small_params(), forecasters=["lstm", "arima", "mine", "coincast", "ensemble"], horizon=2)
+    )
+    forecasts = [coinbench.forecast(coin, name) for name in names]
+    uris = [forecasts[0].log_model(register="best"), *(own.log_model() for own in forecasts[1:])]
+    forecasts[0].inputs.to_parquet("inputs.parquet")
+
+    # An installation in which the forecasters are gone, and the engine's classes have other homes.
+    shutil.copytree(ROOT / "src", "moved", ignore=shutil.ignore_patterns("__pycache__"))
+    Path("moved/coinbench_forecasters").mkdir()
+    Path("moved/coinbench_forecasters/__init__.py").touch()
+    for folder, old in (("plugins", "features"), ("plugins", "forecaster"), ("serve", "fitted_model")):
+        Path("moved/coinbench", folder, f"{old}.py").rename(Path("moved/coinbench", folder, f"new_{old}.py"))
+        for path in Path("moved").rglob("*.py*"):
+            if path.suffix in (".py", ".pyi"):
+                path.write_text(path.read_text("utf-8").replace(f"{folder}.{old}", f"{folder}.new_{old}"), "utf-8")
+
+    assert uris[0] == "models:/best/1"
+    loaded = forecasts_elsewhere("inputs.parquet", uris, PYTHONPATH=str(Path("moved").resolve()))
+    for table, own in zip(loaded, forecasts, strict=True):
+        np.testing.assert_allclose(table, own.table.drop(columns="time"), rtol=1e-9)
+
+
+def test_a_loaded_model_keeps_its_own_code_and_leaves_the_plugins_here_alone(coin):
+    plugin = new("mine")
+    stored(write_suite([coin], forecasters=["mine", "ridge"]))
+    forecasts = [coinbench.forecast(coin, name) for name in ("mine:mood", "ridge:mood")]
+    uris = [own.log_model() for own in forecasts]
+    plugin.write_text(plugin.read_text().replace("self.shrinkage *", "0 *"))
+    registered = registry.forecasters()
+
+    for uri, own in zip(uris, forecasts, strict=True):
+        assert mlflow.pyfunc.load_model(uri).predict(own.inputs)["forecast"].equals(own.table["forecast"])
+    assert registry.forecasters() == registered
+    assert sys.modules["coinbench_forecasters"] is coinbench_forecasters
+    assert (sys.modules["mine"].Mine, sys.modules["coinbench_forecasters.ridge"].Ridge) == (
+        registered["mine"],
+        registered["ridge"],
+    )
+
+
+def test_models_that_format_1_logged_give_the_same_forecasts():
+    with tarfile.open(FORMAT_1 / "models.tar.xz") as models:
+        models.extractall("models", filter="data")
+    expected = dict(list(pd.read_csv(FORMAT_1 / "forecasts.csv").groupby("model")))
+    assert set(expected) >= {"lstm", "arima", "coincast", "ensemble", "mine"}
+
+    loaded = forecasts_elsewhere(FORMAT_1 / "inputs.parquet", [Path("models", name).resolve() for name in expected])
+
+    for table, then in zip(loaded, expected.values(), strict=True):
+        # Another processor rounds a network's float32 differently.
+        np.testing.assert_allclose(table, then[table.columns], rtol=1e-7)
