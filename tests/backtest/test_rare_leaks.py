@@ -29,6 +29,14 @@ def test_a_sampler_is_not_marked(noise):
     assert not leaks.is_marked(leaks.Sampler, {"noise": noise}, market(days=1000)[0])
 
 
+def test_a_forecaster_that_squeezes_its_batch_is_not_failed_by_the_audit():
+    class Squeezing(Forecaster):
+        def predict_many(self, history, origins, horizon):
+            return history.bars[["close"]].to_numpy()[origins].squeeze()[:, None]
+
+    assert not leaks.is_marked(Squeezing, {}, market()[0])
+
+
 def test_a_leak_on_days_that_no_call_repeats_is_marked():
     class Unseeded(Forecaster):
         def predict_many(self, history, origins, horizon):

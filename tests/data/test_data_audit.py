@@ -181,6 +181,15 @@ MISTIMED = {
     "prices are midnight snapshots": lambda bars: (bars[["close"]].shift().dropna(), mood(bars)),
     "two days early": lambda bars: (bars, mood(bars).shift(-2)),
     "a close every other day": lambda bars: (bars[::2], mood(bars, 2)),
+    "a slow feed a day early": lambda bars: (
+        bars,
+        (mood(bars, 1) + mood(bars, 1).shift() + mood(bars, 1).shift(2)).shift(-1),
+    ),
+    "filled backward": lambda bars: (bars, mood(bars, 2).where(noise(bars.index, 7) > 0).bfill()),
+    "weekly and interpolated": lambda bars: (
+        bars,
+        mood(bars, 3).resample("W").mean().reindex(bars.index).interpolate(),
+    ),
     "a centred average": lambda bars: (bars, mood(bars, 1).rolling(3, center=True).mean()),
     "a week's mean on its first day": lambda bars: (bars, mood(bars, 2).resample("W").transform("mean")),
 }
@@ -189,6 +198,20 @@ MISTIMED = {
 @pytest.mark.parametrize("mistake", MISTIMED)
 def test_a_feed_that_is_ahead_of_the_prices_is_suspect(coins, mistake):
     assert_suspect(board(*MISTIMED[mistake](coins[0])), "'score' tracks the coming move")
+
+
+def test_a_weekly_mean_of_fear_and_greed_on_its_monday_is_doubted_with_or_without_a_win(real_data):
+    data = load_dataset(find_dataset("btc-binance-daily"))
+    weekly = data.feeds["fear-greed"].table["value"].resample("W").transform("mean")
+    results = board(data.prices.bars, weekly, test=0.2)
+    assert not verdicts(results) & WINS
+    assert "tracks the coming move" in CliRunner().invoke(app, ["leaderboard", "--show", "trading"]).stdout
+
+
+def test_no_row_is_called_worse_than_a_suspect_one(coins):
+    results = board(*MISTIMED["a day early"](coins[0])).compare(against="ridge:mood")
+    assert results.leaderboard["verdict"].fillna("").tolist() == ["suspect", "", ""]
+    assert "Worse than" not in " ".join(results.findings)
 
 
 @pytest.mark.parametrize(("hours", "weight"), [(8, 1), (8, 20), (12, 1)])
@@ -220,8 +243,8 @@ def test_averaged_prices_are_suspect(two_hour_closes, average):
 STALE = {
     "35% at random": lambda days: noise(days, 5) < -0.385,
     "weekends": lambda days: days.day_of_week >= 5,
-    "three days in five": lambda days: np.arange(len(days)) % 5 % 3 > 0,
-    "the second half of each week": lambda days: days.day_of_week >= 4,
+    "two days in five": lambda days: np.arange(len(days)) % 5 > 2,
+    "every third day": lambda days: np.arange(len(days)) % 3 == 1,
 }
 
 
@@ -327,11 +350,12 @@ def test_a_suspect_row_is_a_win_nowhere_until_the_data_is_checked():
     results, tags, texts = everything("--checked")
     assert (tags["verdict"], tags["sentiment_verdict"], tags["reason"]) == ("better", "helps", "")
     assert "mood has value" in texts[0]
+    assert "marked as checked" in texts[0]
+    assert "marked as checked" in texts[-1]
     assert results.run.record.command == "coinbench run suite.toml --checked"
 
 
 @pytest.mark.parametrize("number", [0, 4, 6])
-def test_a_feed_that_only_follows_the_price_raises_no_alarm(number, monkeypatch):
-    monkeypatch.setattr(suspects, "FORECASTERS", ["ridge", "coincast"])
-    alarms = suspects.follower_board(market(days=800, fat_tails=True, seed=number)[0], "the last 75", number)
-    assert alarms["alarm"].tolist() == [False, False]
+def test_a_feed_that_only_follows_the_price_raises_no_alarm(number):
+    alarms = suspects.follower_board(market(days=800, fat_tails=True, seed=number)[0], "the last 75, step 1", number)
+    assert alarms.tolist() == [False, False]

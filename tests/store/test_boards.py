@@ -4,7 +4,6 @@ import json
 import shutil
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 import pytest
 from typer.testing import CliRunner
@@ -95,6 +94,18 @@ def test_an_unfinished_run_is_corrected_for_its_plan_and_says_so_everywhere(suit
     assert "an unfinished run left 2 rows without a result" in later.findings[-1]
 
 
+def test_ctrl_c_brings_mlflows_verdicts_up_to_date(suite, monkeypatch):
+    def interrupt(_executor):
+        raise KeyboardInterrupt
+
+    alone = rows_of(coinbench.run(suite, forecasters="ridge", jobs=1)).loc["ridge:mood", "p_value"]
+    monkeypatch.setattr("coinbench.compute.local.LocalExecutor.next_outcome", interrupt)
+    with pytest.raises(KeyboardInterrupt):
+        coinbench.run(suite, jobs=1)
+    assert in_mlflow()["coin ridge mood"]["p_value"] == pytest.approx(2 * alone)
+    assert {run.data.tags["run"] for run in mlflow_runs()[1]} == {"this, unfinished"}
+
+
 def test_stopping_eth_after_two_of_its_three_cells_wins_nothing(real_data):
     stopped = stored("quick", stop_after=2, datasets=["eth-daily"], forecasters=["gru"])
     assert stopped.leaderboard["verdict"].dropna().tolist() == ["tie"]
@@ -119,8 +130,15 @@ def test_rows_with_other_seeds_and_horizons_share_the_steps_that_they_have(suite
 
 
 def own_files(*, sentiment, **options):
-    options = {"forecasters": "ridge", "trials": 0, "seeds": 1, "checked": True, "jobs": 1} | options
-    return rows_of(coinbench.run(prices="coin.csv", sentiment=sentiment, **options))
+    options = {
+        "prices": "coin.csv",
+        "forecasters": "ridge",
+        "trials": 0,
+        "seeds": 1,
+        "checked": True,
+        "jobs": 1,
+    } | options
+    return rows_of(coinbench.run(sentiment=sentiment, **options))
 
 
 def test_feeds_given_by_flags_add_up_until_their_files_change_and_twins_need_equal_terms(suite):
@@ -133,6 +151,7 @@ def test_feeds_given_by_flags_add_up_until_their_files_change_and_twins_need_equ
 
     rows = own_files(sentiment="vendor.v2.csv", seeds=2)
     assert rows["sentiment_verdict"].dropna().index.tolist() == ["ridge:vendor.v2"]
+    assert "its twin was since run on other terms" in rows.loc["ridge:coin-scores", "reason"]
 
     market(days=500, seed=2)[1].to_csv("coin-scores.csv")
     rows = own_files(sentiment="vendor.v2.csv")
@@ -142,8 +161,9 @@ def test_feeds_given_by_flags_add_up_until_their_files_change_and_twins_need_equ
 
 def test_checking_one_feed_does_not_vouch_for_another(suite):
     market(days=500, seed=1)[1].to_csv("vendor.csv")
-    own_files(sentiment="coin-scores.csv", checked=False)
-    assert own_files(sentiment="vendor.csv").loc["ridge:coin-scores", "verdict"] == "suspect"
+    prices = coinbench.read_prices("coin.csv")
+    own_files(prices=prices, sentiment="coin-scores.csv", checked=False)
+    assert own_files(prices=prices, sentiment="vendor.csv").loc["ridge:coin-scores", "verdict"] == "suspect"
 
 
 def test_a_row_whose_feed_has_changed_is_stale_and_still_counted(suite):
@@ -216,7 +236,8 @@ def test_rows_that_predate_the_audit_are_stale_on_a_new_board_and_whole_in_their
     assert rows.query("status != 'stale'").index.tolist() == ["garch:none", "naive:none"]
     assert set(rows["comparisons"]) == {3}
     pd.testing.assert_frame_equal(coinbench.load("coin", store=".").leaderboard, as_it_was)
-    assert np.isfinite(as_it_was["rank"].max())
+    assert as_it_was["rank"].notna().all()
+    assert as_it_was["predates_audit"].all()
 
 
 def test_the_exports_mark_this_runs_rows(suite):

@@ -58,13 +58,18 @@ def execute(suite: Suite, cells: list[Cell], executor: Executor, store: Store, c
             return latest
         run = store.start_run(record)
         tracker, progress = cache(partial(_tracker, run, missing)), RunProgress(suite, missing, executor.slots)
-        with progress.live:
-            for cell, result in run_cells(
-                missing, suite.spec, executor, StoreJournal(store, progress.task_done), members
-            ):
-                store.save_result(keys[cell], result)
-                tracker().log_cell(result)
-                progress.cell_done(cell, result)
+        try:
+            with progress.live:
+                journal = StoreJournal(store, progress.task_done)
+                for cell, result in run_cells(missing, suite.spec, executor, journal, members):
+                    store.save_result(keys[cell], result)
+                    tracker().log_cell(result)
+                    progress.cell_done(cell, result)
+        except KeyboardInterrupt:
+            executor.close()
+            notice("Telling MLflow that the run is unfinished; Ctrl-C again skips that.")
+            _tracker(run, []).finish(Results(run))
+            raise
         notice("Judging the forecasts and writing the report...")
         results = Results(run)
         results.report()

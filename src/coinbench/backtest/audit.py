@@ -72,11 +72,12 @@ class Audit:
     def follow_up(self, scored: np.ndarray, cuts: Sequence[int]) -> Leak | None:
         """Looks for a leak on a few days only, at cuts that were chosen from the scored forecasts."""
         for number, cut in enumerate(cuts):
-            future, alone = self._contrary(cut), np.array([cut])
-            probe = self._probe(future, alone)
-            if not self._differ(scored[self.origins == cut], probe.forecasts, cut).any():
+            # Two origins, since a forecaster that squeezes its output cannot serve one.
+            future, pair = self._contrary(cut), np.arange(len(self.origins))[max(0, cut - self.origins[0] - 1) :][:2]
+            probe = self._probe(future, self.origins[pair])
+            if not self._moves(probe, scored[pair], cut).any():
                 continue
-            if leak := self._leak(probe, self.predict(self.history, alone, 0), cut):
+            if leak := self._leak(probe, self.predict(self.history, probe.origins, 0), cut):
                 return leak
             if number < MOST_WHOLE_CALLS and (leak := self._leak(self._probe(future, self.origins), scored, cut)):
                 return leak

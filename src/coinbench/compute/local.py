@@ -39,8 +39,8 @@ class LocalExecutor:
     def close(self) -> None:
         self._futures.clear()
         self._threads.shutdown(cancel_futures=True)
-        for worker in self._workers.values():
-            worker.close()
+        while self._workers:
+            self._workers.popitem()[1].close()
 
     def _run_next(self) -> None:
         *_, task, future = self._waiting.get()

@@ -46,14 +46,16 @@ class OwnFiles:
         keys = {"prices": prices, "sentiment": sources, **self.keys["prices"]}
         return DatasetFile(_name(prices, "prices"), validate(DatasetSpec, keys, "option"), keys=self._lasting(keys))
 
-    def _lasting(self, keys: dict[str, Any]) -> dict[str, Any] | None:
-        if any(isinstance(data, pd.DataFrame | pd.Series) for data in self.data.values()):
-            return None
+    def _lasting(self, keys: dict[str, Any]) -> dict[str, Any]:
+        """All that can be read again later, which a DataFrame cannot."""
         sources = {
-            name: {key: Path(value).resolve() if key in ("posts", "series") else value for key, value in source.items()}
+            name: source | {kind: Path(source[kind]).resolve()}
             for name, source in keys["sentiment"].items()
+            for kind in source.keys() & {"posts", "series"}
+            if not _is_frame(source[kind])
         }
-        return dict(json.loads(json.dumps(keys | {"sentiment": sources}, default=str)))
+        lasting = keys | {"prices": "prices" if _is_frame(keys["prices"]) else keys["prices"], "sentiment": sources}
+        return dict(json.loads(json.dumps(lasting, default=str)))
 
     def flags(self) -> dict[str, Any]:
         settings = {f"{kind}_{key}": value for kind, keys in self.keys.items() for key, value in keys.items()}
@@ -73,11 +75,15 @@ def dataset_of_prices(reference: str, keys: Mapping[str, Any] | None = None) -> 
 
 def _feed_name(data: Data | None) -> str | None:
     """Its file's name, so that two feeds that are tried on the same prices are two rows."""
-    if data is None or isinstance(data, pd.DataFrame | pd.Series):
+    if data is None or _is_frame(data):
         return None
     path = Path(data).resolve()
     return Path(path.stem).stem if path.suffix.lower() in COMPRESSED else path.stem
 
 
 def _name(data: Data, default: str) -> str:
-    return default if isinstance(data, pd.DataFrame | pd.Series) else Path(data).resolve().name.split(".")[0] or default
+    return default if _is_frame(data) else Path(data).resolve().name.split(".")[0] or default
+
+
+def _is_frame(data: object) -> bool:
+    return isinstance(data, pd.DataFrame | pd.Series)

@@ -155,7 +155,7 @@ class DatasetFile:
     path: Path | None = None
     """None for a dataset put together from flags or arguments."""
     keys: Mapping[str, Any] | None = None
-    """The keys that such a dataset was given, if they are all files, by which it can be read again."""
+    """The keys that such a dataset was given, by which its files can be read again."""
 
     @property
     def folder(self) -> Path:

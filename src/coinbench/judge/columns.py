@@ -18,6 +18,7 @@ TYPES = {
     **dict.fromkeys(FIGURES, "float64"),
     **{"against": "str", "loss": "str", "twin": "str", "simulated": "bool", "reason": "str", "leak_expected": "bool"},
     **{"in_run": "bool", "comparisons": "int64", "missing": "int64", "unfinished": "bool"},
+    **{"checked": "bool", "doubt": "str", "predates_audit": "bool"},
 }
 LEADERBOARD = list(TYPES)
 

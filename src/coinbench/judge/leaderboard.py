@@ -17,7 +17,7 @@ from coinbench.judge.columns import LEADERBOARD, TYPES
 from coinbench.judge.returns import Returns, returns_by_step
 from coinbench.judge.verdicts import Board
 from coinbench.plugins.losses import Loss
-from coinbench.store.boards import StoredBoard
+from coinbench.store.boards import Row, StoredBoard
 from coinbench.store.folder import StoredRun
 from coinbench.store.records import RunRecord
 
@@ -56,10 +56,7 @@ def _dataset_tables(record: RunRecord, boards: list[StoredBoard], against: str, 
     first_step: dict[CellName, dict[str, Any]] = {}
     for board in (board for board in boards if board.rows):
         step, reference = board.step, _reference(against, board.planned)
-        rows = {
-            name: figures[row.cell.key][step] | {"in_run": row.in_run, "leak_expected": row.cell.leak_expected}
-            for name, row in board.rows.items()
-        }
+        rows = {name: figures[row.cell.key][step] | _marks(row) for name, row in board.rows.items()}
         scored = {name: returns[row.cell.key].get(step) for name, row in board.rows.items()}
         ranked = {name: own for name, own in scored.items() if own and rows[name]["status"] == "ok"}
         judged = Board(step, loss, ranked, _twins(board, rows), board.planned, moves)
@@ -68,8 +65,8 @@ def _dataset_tables(record: RunRecord, boards: list[StoredBoard], against: str, 
         for name, trades in _trading(record, dataset, ranked, moves).items() if moves else ():
             rows[name] |= trades
         first_step = first_step or rows
-        for name in (name for name in ranked if not board.rows[name].checked):
-            rows[name] |= suspicion.marked(rows[name], first_step.get(name, rows[name]), board.rows[name].doubt)
+        doubts = {name: board.rows[name].doubt for name in ranked if not board.rows[name].checked}
+        suspicion.mark(rows, first_step, doubts, reference)
 
         table = pd.DataFrame(rows.values()).assign(
             dataset=dataset,
@@ -83,11 +80,20 @@ def _dataset_tables(record: RunRecord, boards: list[StoredBoard], against: str, 
         yield _ranked(table, loss)
 
 
+def _marks(row: Row) -> dict[str, bool]:
+    marks = {"in_run": row.in_run, "leak_expected": row.cell.leak_expected, "checked": row.checked}
+    return marks | {"predates_audit": row.run.record.predates_audit}
+
+
 def _twins(board: StoredBoard, rows: Mapping[CellName, dict[str, Any]]) -> dict[CellName, CellName]:
-    twins = {name: CellName(row["twin"]) for name, row in rows.items() if row["twin"]}
-    return {
-        name: twin for name, twin in twins.items() if twin in rows and board.rows[twin].is_twin_of(board.rows[name])
-    }
+    """The fair pairs. A row that has lost its own is told why."""
+    pairs = {}
+    for name, twin in {name: CellName(row["twin"]) for name, row in rows.items() if row["twin"]}.items():
+        if twin in rows and board.rows[twin].is_twin_of(board.rows[name]):
+            pairs[name] = twin
+        elif twin in rows and rows[name]["status"] == "ok":
+            rows[name]["reason"] = "no verdict on its feed, as its twin was since run on other terms; run both again"
+    return pairs
 
 
 def _own_rows(result: CellResult, returns: Mapping[int, Returns], steps: Sequence[int]) -> dict[int, dict[str, Any]]:

@@ -1,11 +1,12 @@
 """Turns a win that the data makes doubtful into `suspect`, with the cause and what to check."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from coinbench.base.cell_name import NO_SENTIMENT
+from coinbench.base.cell_name import NAIVE, NO_SENTIMENT, CellName
 from coinbench.judge.columns import SUSPECT
 from coinbench.judge.returns import Returns
 from coinbench.plugins.losses import QUANTILE_LEVELS, pinball_loss
@@ -15,13 +16,24 @@ MAX_SKILL, MAX_GAIN_OVER_VOLATILITY = 0.02, 0.05
 HALF_LIVES = (8, 32, 1e6)
 _WINS = {"verdict": "better", "sentiment_verdict": "helps"}
 
+Rows = Mapping[CellName, dict[str, Any]]
 
-def marked(row: dict[str, Any], first_step: dict[str, Any], doubt: str | None) -> dict[str, Any]:
-    """The row's changes. A gain beyond belief one bar ahead casts doubt on the later steps too."""
-    wins = [column for column, win in _WINS.items() if row.get(column) == win]
-    if not wins or not (cause := doubt or _beyond_belief(row) or _beyond_belief(first_step)):
-        return {}
-    return dict.fromkeys(wins, SUSPECT) | {"reason": f"{cause}. If the data is right, set checked = true or --checked"}
+
+def mark(rows: Rows, first_step: Rows, doubts: Mapping[CellName, str | None], reference: CellName | None) -> None:
+    """Changes a board's rows. `doubts` has each ranked row that is not checked, with any doubt about its data."""
+    for name, doubt in doubts.items():
+        row = rows[name]
+        # A gain beyond belief one bar ahead casts doubt on the later steps too.
+        cause = doubt or _beyond_belief(row) or _beyond_belief(first_step.get(name, row))
+        wins = [column for column, win in _WINS.items() if row.get(column) == win]
+        # That another row is worse than the reference is a win of the reference's.
+        beaten = [own for own in rows.values() if own.get("verdict") == "worse"] if name == reference != NAIVE else []
+        row["doubt"] = doubt
+        if cause and (wins or beaten):
+            row |= dict.fromkeys([*wins, "verdict"] if beaten else wins, SUSPECT)
+            row["reason"] = f"{cause}. If the data is right, set checked = true or --checked"
+            for other in beaten:
+                other["verdict"] = None
 
 
 def volatility_yardstick(step: Returns, moves: Returns) -> np.ndarray:

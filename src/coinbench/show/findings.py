@@ -1,7 +1,9 @@
 """What a leaderboard shows, in sentences that claim no more than its verdicts do."""
 
 from collections.abc import Iterator
+from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from coinbench.base.cell_name import BASELINE, NAIVE, NO_SENTIMENT
@@ -24,6 +26,8 @@ def findings(run: StoredRun, leaderboard: pd.DataFrame) -> list[str]:
             sentences.append(_feed(own, feed, place))
         for reason, own in rows[is_suspect(rows)].groupby("reason", sort=False):
             sentences.append(f"On {place}, the gain of {_names(own)} is suspect: {reason}.")
+        if _rests_on_checked(rows).any():
+            sentences.append(f"The data of {place} is marked as checked, so its timing was taken on trust.")
         if faults := _faults(next_bar):
             sentences.append(f"On {place}, {faults}.")
         if (missing := rows["missing"].max()) and run.is_finished():
@@ -42,7 +46,12 @@ def cell_verdict(row: pd.Series) -> str:
         return f"{tested}, the gain of {name} is suspect: {row.reason}."
     outcome = {"better": "beat", "worse": "was worse than", "tie": "was not shown to beat"}[row.verdict]
     evidence = f"skill {percent(row.skill)}, 95% interval {percent(row.skill_low)} to {percent(row.skill_high)}"
-    return f"{tested}, {name} {outcome} {BASELINE} (verdict: {row.verdict}; {evidence})."
+    trust = " Its data was marked as checked." if _rests_on_checked(row) else ""
+    return f"{tested}, {name} {outcome} {BASELINE} (verdict: {row.verdict}; {evidence}).{trust}"
+
+
+def _rests_on_checked(rows: pd.DataFrame | pd.Series) -> Any:
+    return (rows["verdict"] == "better") & rows["checked"] & np.logical_not(rows["simulated"])
 
 
 def _names(rows: pd.DataFrame) -> str:

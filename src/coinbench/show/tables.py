@@ -48,7 +48,7 @@ def text_tables(record: RunRecord, leaderboard: pd.DataFrame, table: str) -> Ite
 def board_table(record: RunRecord, rows: pd.DataFrame, table: str) -> TextTable:
     dataset, step = rows[["dataset", "horizon"]].iloc[0]
     caption = f"{plural(rows['targets'].fillna(0).max(), 'target')} in the test period {test_period(record, dataset)}"
-    notes = _notes(rows if table == "verdicts" else rows[is_suspect(rows)])
+    notes = _notes(rows if table == "verdicts" else rows[rows["doubt"].notna() | is_suspect(rows)])
     if missing := rows["missing"].iloc[0]:
         notes.append(f"unfinished: the verdicts allow for {plural(missing, 'planned row')} without a result")
     caption, is_mixed = caption + _caveat(record, rows), not rows["in_run"].all()
@@ -75,10 +75,13 @@ def board_table(record: RunRecord, rows: pd.DataFrame, table: str) -> TextTable:
 
 
 def _notes(rows: pd.DataFrame) -> list[str]:
-    kinds = rows["status"].where(~is_suspect(rows), SUSPECT)
+    """Each distinct reason once. A doubt is shown even where there is no win, as it also flatters other figures."""
+    is_doubted = rows["doubt"].notna() & ~is_suspect(rows)
+    kinds = rows["status"].replace("ok", "note").where(~is_doubted, "doubtful data").where(~is_suspect(rows), SUSPECT)
+    reasons = rows["reason"].where(~is_doubted, rows["doubt"])
     return [
         f"{kind} ({', '.join(str(CellName.of(row)) for row in own.itertuples())}): {reason}"
-        for (kind, reason), own in rows.groupby([kinds, "reason"], sort=False)
+        for (kind, reason), own in rows.groupby([kinds, reasons], sort=False)
     ]
 
 

@@ -5,7 +5,7 @@ import secrets
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 
 from filelock import FileLock, Timeout
@@ -108,7 +108,7 @@ class Store:
             except FileNotFoundError:
                 continue
             except packing.DAMAGE:
-                notice(f"{path}: this record of a run is damaged, and is passed over; its cells are kept", "yellow")
+                _report_damage(path)
             else:
                 yield StoredRun(self, record)
 
@@ -170,7 +170,7 @@ class StoredRun:
             done = f"{len(self.finished()):,} of {len(self.record.cells):,} cells are done"
             yield f"This run of {self.record.suite} is unfinished: {done}. Its verdicts allow for the rest."
         if self.record.predates_audit:
-            yield "This run predates the present audit, and is shown as it was. Run it again before you quote a win."
+            yield "This run predates the present audit and has only its own rows. Do not quote its wins."
 
     def result(self, cell: CellRecord) -> CellResult:
         path = self.store.cell_path(cell.key)
@@ -182,3 +182,9 @@ class StoredRun:
     def results(self) -> Iterator[CellResult]:
         """The cells that have finished, in the order of the plan."""
         return map(self.result, self.finished())
+
+
+@cache
+def _report_damage(record: Path) -> None:
+    effect = "its rows are off their boards, and out of the verdicts' correction, until you run its suite again"
+    notice(f"{record}: this record of a run is damaged; {effect}", "yellow")

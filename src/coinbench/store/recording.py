@@ -12,7 +12,7 @@ from coinbench.base.intervals import show_interval
 from coinbench.data.audit.prices import price_doubt
 from coinbench.data.feed_files import feed_digest
 from coinbench.data.from_arguments import dataset_of_prices
-from coinbench.data.spec import DatasetFile, find_dataset
+from coinbench.data.spec import find_dataset
 from coinbench.plan.cells import Cell
 from coinbench.plan.suite import Suite, SuiteSpec
 from coinbench.plugins.code_digest import COMPUTING, modules_digest
@@ -50,13 +50,6 @@ def record_run(suite: Suite, cells: list[Cell], command: str, earlier: Sequence[
     for name, own in record.datasets.items():
         own.lost_feeds.extend(_lost_feeds(record, name, earlier))
     return record
-
-
-def dataset_file(record: DatasetRecord) -> DatasetFile | None:
-    """The dataset that a run was given, as it is now. None if it was given as DataFrames."""
-    if record.keys is not None:
-        return dataset_of_prices(record.keys["prices"], record.keys)
-    return None if record.reference is None else find_dataset(record.reference)
 
 
 def _cell_key(cell: Cell, spec: SuiteSpec, tuner: str) -> str:
@@ -100,6 +93,8 @@ def _lost_feeds(record: RunRecord, dataset: str, earlier: Sequence[RunRecord]) -
 
 def _is_unchanged(record: DatasetRecord, feed: str) -> bool:
     try:
-        return (file := dataset_file(record)) is not None and feed_digest(file, feed) == record.feeds[feed].files
+        keys = record.keys
+        file = find_dataset(str(record.reference)) if keys is None else dataset_of_prices(keys["prices"], keys)
+        return feed_digest(file, feed) == record.feeds[feed].files
     except InputError:
         return False

@@ -28,8 +28,14 @@ _WORDS: dict[str, Callable[[Any], str]] = {
     "sentiment_p": lambda row: wording.p_value(row.sentiment_p_value),
     "twin": lambda row: wording.shown(row.twin, "{}"),
     "reason": lambda row: wording.shown(row.reason, "{}"),
-    "run": lambda row: ("this" if row.in_run else "other") + (", unfinished" if row.unfinished or row.missing else ""),
+    "doubt": lambda row: wording.shown(row.doubt, "{}"),
+    "run": lambda row: _run_tag(row),
 }
+
+
+def _run_tag(row: Any) -> str:
+    caveats = {"unfinished": row.unfinished or row.missing, "predates the audit": row.predates_audit}
+    return ", ".join(["this" if row.in_run else "other", *(caveat for caveat, holds in caveats.items() if holds)])
 
 
 def at_step(name: str, step: int) -> str:
@@ -58,7 +64,6 @@ def tags(record: RunRecord, result: CellResult) -> dict[str, Any]:
         "command": record.command,
         "mlflow.source.name": "coinbench",
         "mlflow.note.content": "**Simulated data.**" if simulated else None,
-        "predates_audit": "true" if record.predates_audit else None,
     }
 
 

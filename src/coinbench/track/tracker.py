@@ -70,7 +70,9 @@ class Tracker:
             if boards := {board for (_, board), run in latest.items() if run.record.id == self.run.record.id}:
                 self._mirror(results, boards)
                 save_views(self.client, self.experiment, self.run)
-                self._update_other_suites(latest)
+            # A run without any result changes the corrections too, as its planned rows count.
+            if boards or not self.run.finished():
+                self._update_others(latest)
             self.run.unlogged_mark.unlink(missing_ok=True)
         return self.fault is None
 
@@ -111,10 +113,9 @@ class Tracker:
         if self.run.is_finished():
             self._log_report(results)
 
-    def _update_other_suites(self, latest: Mapping[tuple[str, str], StoredRun]) -> None:
+    def _update_others(self, latest: Mapping[tuple[str, str], StoredRun]) -> None:
         """New rows change the ranks and the corrections in every experiment that shows their board."""
-        others = {run.record.id: run for run in latest.values() if run.record.suite != self.run.record.suite}
-        for run in (run for run in others.values() if not run.record.predates_audit):
+        for run in {run.record.id: run for run in latest.values() if run.record.id != self.run.record.id}.values():
             # One whose own cells are damaged is brought up to date once a run has repaired them.
             with suppress(InputError):
                 other, results = Tracker(run), Results(run)
@@ -189,13 +190,11 @@ def log_missing(store: Store) -> None:
     """Logs the earlier runs that were cut short, or that found MLflow down."""
     for run in reversed(list(store.runs("*.unlogged"))):
         try:
-            finished = sum(1 for _ in run.results())
+            list(run.results())
         except InputError:
             # One with damaged cells is logged once a run has repaired them.
             continue
-        if not finished:
-            run.unlogged_mark.unlink()
-        elif not sync(run):
+        if not sync(run):
             return
 
 

@@ -20,8 +20,8 @@ MIN_ROWS = 10
 COPY_CORRELATION, TARGET_CORRELATION = 0.99, 0.98
 TARGET_STANDARD_ERRORS = 5
 
-NEAR_BARS = 7
-TIMING_LEVEL = 0.05
+NEAR_BARS, SPANS = 7, (3, 7, 30)
+TIMING_LEVEL = 0.02
 # On short bars, real prices foretell themselves by about this much, and a feed that follows them does too.
 LEAST_CORRELATION = 0.04
 
@@ -44,29 +44,44 @@ def find_target(feed: pd.DataFrame, bars: pd.DataFrame) -> tuple[str, str] | Non
 
 
 def timing_doubt(feed: pd.DataFrame, bars: pd.DataFrame) -> str | None:
-    """Names a column that tracks a coming move significantly more than the last ones. Real feeds follow the price."""
+    """Names a column that tracks the coming moves as no real feed does. Real feeds follow the price."""
     if len(feed) < 3 * MIN_ROWS:
         return None
     moves = np.log(bars["close"]).diff()
     returns, sizes = standard_ranks(moves), standard_ranks(moves.abs())
     surprises = unexplained(returns, _recent(returns))
-    critical = NormalDist().inv_cdf(1 - TIMING_LEVEL / (2 * (NEAR_BARS + 1) * feed.shape[1]))
+    coming = [lagged(surprises, -lead) for lead in range(1, max(SPANS) + 1)]
+    # A feed that was interpolated or averaged over a week knows a little of each of several bars.
+    coming = [*coming[:NEAR_BARS], *(np.sum(coming[:span], axis=0) for span in SPANS)]
+    critical = NormalDist().inv_cdf(1 - TIMING_LEVEL / (2 * (len(coming) + 1) * feed.shape[1]))
 
     for name, column in feed.items():
         ranks = standard_ranks(column)
         news = unexplained(ranks, _recent(ranks))
-        # The weaker of the last two, since a feed in another time zone straddles this bar and the next.
-        last_return = min(_tracking(news, returns, lag) for lag in (0, 1))
-        # The strongest, since size comes in clusters and with the calendar.
-        last_size = max(_tracking(news, sizes, lag) for lag in range(NEAR_BARS + 1))
-        rivals = [(_tracking(news, surprises, -lead), last_return) for lead in range(1, NEAR_BARS + 1)]
-        for (coming, error), (last, last_error) in [*rivals, (_tracking(news, sizes, -1), last_size)]:
-            if coming > LEAST_CORRELATION and coming - last > critical * np.hypot(error, last_error):
-                return (
-                    f"its column {name!r} tracks the coming move more than the last ones, as when a feed is stamped "
-                    "early or prices are stamped at their close; check `delay`, `stamp` and each file's `timezone`"
-                )
+        if _leads_returns(news, returns, coming, critical) or _leads_sizes(news, sizes, critical):
+            return (
+                f"its column {name!r} tracks the coming move, as when a feed is stamped early, averaged or filled from "
+                "later rows, or prices are stamped at their close; check `delay`, `stamp` and each file's `timezone`"
+            )
     return None
+
+
+def _leads_returns(news: np.ndarray, returns: np.ndarray, coming: list[np.ndarray], critical: float) -> bool:
+    last = np.array([correlation(news, lagged(returns, lag))[0] for lag in (0, 1)])
+    for found, error in (correlation(news, own) for own in coming):
+        alike = (np.sign(found) * last).clip(0)
+        # A feed in another zone straddles this bar and the next. A slow one, stamped early, tracks both sides alike.
+        is_ahead = abs(found) - alike.min() > critical * np.sqrt(2) * error or abs(found) > alike.max() / 2
+        if is_ahead and abs(found) > max(LEAST_CORRELATION, critical * error):
+            return True
+    return False
+
+
+def _leads_sizes(news: np.ndarray, sizes: np.ndarray, critical: float) -> bool:
+    """Size comes in clusters and with the calendar, so a feed must track the next more than any recent one."""
+    found, error = correlation(news, lagged(sizes, -1))
+    last = max(abs(correlation(news, lagged(sizes, lag))[0]) for lag in range(NEAR_BARS + 1))
+    return abs(found) - last > max(LEAST_CORRELATION, critical * np.sqrt(2) * error)
 
 
 def bars_up_to(bars: pd.DataFrame, is_last: np.ndarray) -> pd.DataFrame:
@@ -129,8 +144,3 @@ def _is_function_of(column: pd.Series, move: pd.Series, lead: int) -> bool:
 
 def _recent(values: np.ndarray) -> list[np.ndarray]:
     return [lagged(values, lag) for lag in range(1, NEAR_BARS + 1)]
-
-
-def _tracking(news: np.ndarray, moves: np.ndarray, lag: int) -> tuple[float, float]:
-    found, error = correlation(news, lagged(moves, lag))
-    return abs(found), error
