@@ -220,6 +220,13 @@ def test_days_of_another_zone_are_suspect(two_hour_closes, hours, weight):
     assert_suspect(board(local.dropna(), mood(utc, weight)), "each file's `timezone`")
 
 
+@pytest.mark.parametrize(("hours", "is_doubted"), [(0, False), (12, True)])
+def test_counts_that_follow_the_size_of_moves_are_doubted_only_in_another_zone(two_hour_closes, hours, is_doubted):
+    counts = (np.log(two_hour_closes).diff() ** 2).shift(-hours, "h").resample("1D").sum()
+    feed = feed_of(two_hour_closes.resample("1D").last().dropna().to_frame(), {"posts": counts})
+    assert (feed.doubt is not None) == is_doubted
+
+
 def test_the_same_feed_rightly_stamped_wins_nothing_and_is_not_doubted(coins):
     results = board(coins[0], mood(coins[0]))
     assert verdicts(results) <= {"tie", "worse", "hurts"}

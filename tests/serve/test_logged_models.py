@@ -6,6 +6,7 @@ import shutil
 import subprocess
 import sys
 import tarfile
+from importlib import import_module
 from pathlib import Path
 
 import mlflow
@@ -16,6 +17,7 @@ import pytest
 import coinbench
 import coinbench_forecasters
 from coinbench.plugins import registry
+from coinbench.plugins.local_code import BorrowedCode, LocalFile
 from coinbench.plugins.scaffold import write_plugin as new
 from helpers import FIXTURES, ROOT, market, small_params, stored, write_coin, write_suite
 
@@ -86,6 +88,15 @@ def test_a_loaded_model_keeps_its_own_code_and_leaves_the_plugins_here_alone(coi
         registered["mine"],
         registered["ridge"],
     )
+
+
+def test_one_saved_models_code_can_be_used_inside_anothers():
+    outer, inner = (BorrowedCode({"part": LocalFile("part.py", b"SIZE = %d" % size)}) for size in (1, 2))
+    with outer.in_use():
+        with inner.in_use():
+            assert import_module("part").SIZE == 2
+        assert import_module("part").SIZE == 1
+    assert "part" not in sys.modules
 
 
 def test_models_that_format_1_logged_give_the_same_forecasts():

@@ -166,6 +166,13 @@ def test_checking_one_feed_does_not_vouch_for_another(suite):
     assert own_files(prices=prices, sentiment="vendor.csv").loc["ridge:coin-scores", "verdict"] == "suspect"
 
 
+def test_checking_a_run_does_not_vouch_for_a_forecaster_that_was_not_in_it(suite):
+    peek = "np.loadtxt('coin.csv', delimiter=',', skiprows=1, usecols=4)[[min(len(history), 499)]]"
+    write_plugin("peek", f"def predict(self, history, horizon):\n    return {peek}")
+    own_files(sentiment=None, forecasters="peek", checked=False)
+    assert own_files(sentiment=None).loc["peek:none", "verdict"] == "suspect"
+
+
 def test_a_row_whose_feed_has_changed_is_stale_and_still_counted(suite):
     stored(suite)
     write_coin("coin", market(days=500, correlation=0.7)[0], market(days=500, seed=1)[1])

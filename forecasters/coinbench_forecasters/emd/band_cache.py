@@ -20,7 +20,7 @@ CHECKSUM_BYTES = 16
 def trailing_bands(series: np.ndarray, span: int, ends: range) -> Iterator[tuple[int, np.ndarray]]:
     """Each end, in any order, with the bands of the `span` values before it.
 
-    Whole blocks of ends are kept on disk under their very prices, so no altered history can recall the true one.
+    Whole blocks of ends are kept on disk. Their key is the prices themselves, so other prices never get these bands.
     """
     firsts = [first for first in ends if first % BLOCK == 0 and first + BLOCK <= ends.stop]
     # Workers that need the same blocks at the same time then split them. The order changes no result.

@@ -33,7 +33,7 @@ def frequency_bands(series: np.ndarray) -> np.ndarray:
     return _decompose(np.asarray(series, dtype=np.float64).tobytes())
 
 
-# Keyed by the prices themselves, so the audit's fake futures never get the true one's bands.
+# Keyed by the prices themselves, so other prices never get these bands.
 @lru_cache(maxsize=CACHED_STRETCHES)
 def _decompose(content: bytes) -> np.ndarray:
     from PyEMD import EMD

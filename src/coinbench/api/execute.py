@@ -68,7 +68,9 @@ def execute(suite: Suite, cells: list[Cell], executor: Executor, store: Store, c
         except KeyboardInterrupt:
             executor.close()
             notice("Telling MLflow that the run is unfinished; Ctrl-C again skips that.")
-            _tracker(run, []).finish(Results(run))
+            from coinbench.track.tracker import sync
+
+            sync(run)
             raise
         notice("Judging the forecasts and writing the report...")
         results = Results(run)

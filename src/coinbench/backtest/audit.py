@@ -72,8 +72,9 @@ class Audit:
     def follow_up(self, scored: np.ndarray, cuts: Sequence[int]) -> Leak | None:
         """Looks for a leak on a few days only, at cuts that were chosen from the scored forecasts."""
         for number, cut in enumerate(cuts):
-            # Two origins, since a forecaster that squeezes its output cannot serve one.
-            future, pair = self._contrary(cut), np.arange(len(self.origins))[max(0, cut - self.origins[0] - 1) :][:2]
+            # The cut and a neighbour, since a forecaster that squeezes its output cannot serve one origin alone.
+            future, first = self._contrary(cut), max(0, cut - self.origins[0] - 1)
+            pair = slice(first, first + 2)
             probe = self._probe(future, self.origins[pair])
             if not self._moves(probe, scored[pair], cut).any():
                 continue

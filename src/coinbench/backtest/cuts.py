@@ -34,11 +34,9 @@ def audit_share(seed: int, stretch: range, backtest: range) -> float:
 def telling_cuts(history: History, origins: np.ndarray, forecasts: np.ndarray, share: float, seed: int) -> list[int]:
     """The origins where the forecasts gain most, come closest, or are largest or oddest, the most telling first."""
     returns = forecast_returns(history, origins, forecasts)
+    point = returns[..., 0]
     with np.errstate(all="ignore"):
-        point, losses = (
-            returns[..., 0],
-            [losses_beside_naive(history, origins, forecasts, loss) for loss in (SQUARED, PINBALL)],
-        )
+        losses = [losses_beside_naive(history, origins, forecasts, loss) for loss in (SQUARED, PINBALL)]
         scores = [*_gains(*losses[0]), np.abs(point - np.median(point, axis=0)), _oddity(history, origins, point)]
         if returns.shape[-1] > 1:
             widths = np.log(returns[..., -1] - returns[..., 1])

@@ -13,7 +13,7 @@ from coinbench.cli.flags import JOIN_FLAGS, POST_FLAGS, PRICE_FLAGS, SERIES_FLAG
 app = typer.Typer()
 
 Against = Annotated[str, typer.Option(metavar="NAME[:SENTIMENT]", help="The row that every other is tested against.")]
-Loss = Annotated[Literal["squared", "pinball"], typer.Option(help="Judge the point forecasts, or the quantiles.")]
+LossName = Annotated[Literal["squared", "pinball"], typer.Option(help="Judge the point forecasts, or the quantiles.")]
 
 
 @app.command()
@@ -67,7 +67,7 @@ def leaderboard(
         Literal["table", "json", "csv", "markdown", "latex"], typer.Option(case_sensitive=False)
     ] = "table",
     against: Against = "naive",
-    loss: Loss = "squared",
+    loss: LossName = "squared",
     show: Annotated[
         Literal["verdicts", "errors", "trading", "overall"],
         typer.Option(help="Which table. JSON and CSV always hold every column of the first three."),
@@ -99,7 +99,7 @@ def report(
         Path | None, typer.Option(help="A folder for each figure as SVG and PDF, with its data.")
     ] = None,
     against: Against = "naive",
-    loss: Loss = "squared",
+    loss: LossName = "squared",
     store: Store = None,
 ) -> None:
     """Write a stored run's report, as one self-contained HTML file, and print its path."""

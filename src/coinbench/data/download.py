@@ -58,20 +58,17 @@ def download(url: str, path: Path, sha256: str | None) -> None:
     if isinstance(origin, str) and settings.offline():
         raise DataUnavailableError(f"{_name(url)} is not in the cache, and COINBENCH_OFFLINE forbids downloading it")
 
-    files = {path.name: sha256 and f"sha256:{sha256}"}
-    retries = RETRIES if isinstance(origin, str) else 0
+    pinned, retries = {path.name: sha256 and f"sha256:{sha256}"}, RETRIES if isinstance(origin, str) else 0
+    fetcher = pooch.Pooch(path.parent, "", pinned, {path.name: url}, retries)
     try:
         path.unlink(missing_ok=True)
-        pooch.Pooch(path.parent, "", files, {path.name: url}, retries).fetch(
-            path.name, downloader=partial(_copy, origin)
-        )
+        fetcher.fetch(path.name, downloader=partial(_copy, origin))
     except requests.RequestException as error:
         cause = f"({type(error).__name__})" if error.response is None else f"with HTTP {error.response.status_code}"
         raise DataUnavailableError(f"{_shown(origin)}: the download failed {cause}") from None
     except ValueError:
-        raise InputError(
-            f"{_shown(origin)}: wrong checksum, so it was not used; its SHA-256 should be {sha256}"
-        ) from None
+        cause = f"wrong checksum, so it was not used; its SHA-256 should be {sha256}"
+        raise InputError(f"{_shown(origin)}: {cause}") from None
     except OSError as error:
         raise InputError(f"{path}: cannot write to the cache ({error}); COINBENCH_CACHE moves it") from None
 

@@ -37,10 +37,8 @@ class Feed:
 
 
 def load_series_feed(spec: SeriesSpec, folder: Path, prices: Prices, history: History) -> Feed:
-    name, series = (
-        location_name(spec.series, folder),
-        read_series(resolve(spec.series, folder), spec, spec.columns, spec.period),
-    )
+    name = location_name(spec.series, folder)
+    series = read_series(resolve(spec.series, folder), spec, spec.columns, spec.period)
     rows = series.rows
     if spec.all_zero_is_missing:
         rows = series.log.keep(rows, (rows.fillna(0) != 0).any(axis=1), "all zero")

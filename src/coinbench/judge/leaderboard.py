@@ -59,7 +59,11 @@ def _dataset_tables(record: RunRecord, boards: list[StoredBoard], against: str, 
         rows = {name: figures[row.cell.key][step] | _marks(row) for name, row in board.rows.items()}
         scored = {name: returns[row.cell.key].get(step) for name, row in board.rows.items()}
         ranked = {name: own for name, own in scored.items() if own and rows[name]["status"] == "ok"}
-        judged = Board(step, loss, ranked, _twins(board, rows), board.planned, moves)
+        twins = _twins(rows)
+        for name in [name for name, twin in twins.items() if not board.rows[twin].is_twin_of(board.rows[name])]:
+            rows[name]["reason"] = "no verdict on its feed, as its twin was since run on other terms; run both again"
+            del twins[name]
+        judged = Board(step, loss, ranked, twins, board.planned, moves)
         for name, verdicts in judged.verdicts(reference).items():
             rows[name] |= verdicts
         for name, trades in _trading(record, dataset, ranked, moves).items() if moves else ():
@@ -85,15 +89,9 @@ def _marks(row: Row) -> dict[str, bool]:
     return marks | {"predates_audit": row.run.record.predates_audit}
 
 
-def _twins(board: StoredBoard, rows: Mapping[CellName, dict[str, Any]]) -> dict[CellName, CellName]:
-    """The fair pairs. A row that has lost its own is told why."""
-    pairs = {}
-    for name, twin in {name: CellName(row["twin"]) for name, row in rows.items() if row["twin"]}.items():
-        if twin in rows and board.rows[twin].is_twin_of(board.rows[name]):
-            pairs[name] = twin
-        elif twin in rows and rows[name]["status"] == "ok":
-            rows[name]["reason"] = "no verdict on its feed, as its twin was since run on other terms; run both again"
-    return pairs
+def _twins(rows: Mapping[CellName, dict[str, Any]]) -> dict[CellName, CellName]:
+    twins = {name: CellName(row["twin"]) for name, row in rows.items() if row["twin"] and row["status"] == "ok"}
+    return {name: twin for name, twin in twins.items() if twin in rows}
 
 
 def _own_rows(result: CellResult, returns: Mapping[int, Returns], steps: Sequence[int]) -> dict[int, dict[str, Any]]:

@@ -27,7 +27,8 @@ def mark(rows: Rows, first_step: Rows, doubts: Mapping[CellName, str | None], re
         cause = doubt or _beyond_belief(row) or _beyond_belief(first_step.get(name, row))
         wins = [column for column, win in _WINS.items() if row.get(column) == win]
         # That another row is worse than the reference is a win of the reference's.
-        beaten = [own for own in rows.values() if own.get("verdict") == "worse"] if name == reference != NAIVE else []
+        is_reference = name == reference and name != NAIVE
+        beaten = [other for other in rows.values() if is_reference and other.get("verdict") == "worse"]
         row["doubt"] = doubt
         if cause and (wins or beaten):
             row |= dict.fromkeys([*wins, "verdict"] if beaten else wins, SUSPECT)

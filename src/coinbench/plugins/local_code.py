@@ -4,6 +4,7 @@ import sys
 import threading
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
 from importlib import import_module
 from importlib.abc import MetaPathFinder, SourceLoader
@@ -58,7 +59,8 @@ class _Importer(MetaPathFinder, SourceLoader):  # type: ignore[misc]
         return next(file.source for file in self.sources.values() if file.path == path)
 
 
-_importer, _borrowing = _Importer(), threading.Lock()
+_importer, _borrowing = _Importer(), threading.RLock()
+_is_borrowed = ContextVar("is_borrowed", default=False)
 
 
 def current() -> Sources:
@@ -128,8 +130,9 @@ class BorrowedCode:
     @contextmanager
     def in_use(self) -> Iterator[None]:
         with _borrowing:
-            own, packages = current(), {name.partition(".")[0] for name in self.sources} - {"coinbench"}
-            set_aside = _unload([name for name in sys.modules if name in own or name.partition(".")[0] in packages])
+            own, borrowed = current(), _is_borrowed.set(True)
+            hidden = [name for name in list(sys.modules) if name in own or name.partition(".")[0] in self.sources]
+            set_aside = _unload(hidden)
             install(self.sources)
             sys.modules.update(self._loaded)
             try:
@@ -138,10 +141,11 @@ class BorrowedCode:
                 self._loaded.update(_unload(self.sources))
                 install(own)
                 sys.modules.update(set_aside)
+                _is_borrowed.reset(borrowed)
 
 
 def is_borrowed() -> bool:
-    return _borrowing.locked()
+    return _is_borrowed.get()
 
 
 def _unload(names: Iterable[str]) -> dict[str, ModuleType]:

@@ -179,7 +179,8 @@ def _fault(error: BaseException, place: str) -> str:
     if isinstance(error, SyntaxError) and not lines:
         lines, cause = [(error.filename or place, error.lineno)], f"SyntaxError: {error.msg}"
     if isinstance(error, ModuleNotFoundError):
-        cause += "; install it where coinbench is installed"
+        has_moved = str(error.name).partition(".")[0] in _OWN_PACKAGES
+        cause += "; the changelog says what has moved" if has_moved else "; install it where coinbench is installed"
     return f"{_shown(lines[-1][0])}, line {lines[-1][1]}: {cause}" if lines else f"{_shown(place)}: {cause}"
 
 

@@ -42,7 +42,11 @@ def save_model(model: FittedModel, path: Path) -> Path:
 
 def load_model(path: str) -> SavedModel:
     files, packed = pickle.loads(Path(path).read_bytes())
-    return SavedModel({name: local_code.LocalFile(*file) for name, file in files.items()}, packed)
+    sources, installed = {name: local_code.LocalFile(*file) for name, file in files.items()}, local_code.built_ins()
+    # Standing in for the built-in forecasters affects every thread, so it is done only if they have changed.
+    if installed == {name: file for name, file in sources.items() if name.partition(".")[0] == local_code.BUILT_INS}:
+        sources = {name: file for name, file in sources.items() if name not in installed}
+    return SavedModel(sources, packed)
 
 
 class _Unpickler(pickle.Unpickler):

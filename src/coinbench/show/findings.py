@@ -47,11 +47,13 @@ def cell_verdict(row: pd.Series) -> str:
     outcome = {"better": "beat", "worse": "was worse than", "tie": "was not shown to beat"}[row.verdict]
     evidence = f"skill {percent(row.skill)}, 95% interval {percent(row.skill_low)} to {percent(row.skill_high)}"
     trust = " Its data was marked as checked." if _rests_on_checked(row) else ""
+    trust += "" if pd.isna(row.doubt) else f" Its data is doubtful: {row.doubt}."
     return f"{tested}, {name} {outcome} {BASELINE} (verdict: {row.verdict}; {evidence}).{trust}"
 
 
 def _rests_on_checked(rows: pd.DataFrame | pd.Series) -> Any:
-    return (rows["verdict"] == "better") & rows["checked"] & np.logical_not(rows["simulated"])
+    wins = (rows["verdict"] == "better") | (rows["sentiment_verdict"] == "helps")
+    return wins & rows["checked"] & np.logical_not(rows["simulated"])
 
 
 def _names(rows: pd.DataFrame) -> str:

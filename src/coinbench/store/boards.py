@@ -97,7 +97,9 @@ def _latest_rows(run: StoredRun, dataset: str, entries: list[_Entry], everyone: 
                 feed = data.feeds.get(cell.sentiment)
                 doubt = data.doubt or (f"in {cell.sentiment}, {feed.doubt}" if feed and feed.doubt else None)
                 in_run = own_keys.get(cell.name) == cell.key
-                rows[cell.name] = Row(entry.run, cell, in_run, stale, data.checked or data.simulated, doubt)
+                # Nobody vouches for a row by checking a run that it was not in.
+                checked = data.simulated or (data.checked and entry.data.checked)
+                rows[cell.name] = Row(entry.run, cell, in_run, stale, checked, doubt)
     return {name: rows[name] for name in [*own_keys, *rows] if name in rows}
 
 

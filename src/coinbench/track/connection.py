@@ -1,6 +1,7 @@
 """Which MLflow a store uses, and the experiments in it."""
 
 import os
+import secrets
 import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, suppress
@@ -74,7 +75,7 @@ def all_runs(client: MlflowClient, experiment: str, condition: str) -> Iterator[
 
 def _create(database: Path) -> None:
     """Under another name first: MLflow cannot open a database whose creation was cut short."""
-    unfinished = database.with_name(f".{database.name}.{os.getpid()}.partial")
+    unfinished = database.with_name(f".{database.name}.{secrets.token_hex(4)}.partial")
     for leftover in database.parent.glob(f".{database.name}.*.partial*"):
         leftover.unlink()
     MlflowClient(f"sqlite:///{quote(unfinished.as_posix(), safe='/:')}")

@@ -8,12 +8,13 @@ from functools import cached_property
 from importlib import import_module
 from typing import Any
 
+import pandas as pd
 from mlflow.pyfunc.model import PythonModel
 
 from coinbench.plugins import local_code
 from coinbench.serve.saved_model import SavedModel
 
-# The next name in such a pickle, which MLflow loads with no hook for renaming.
+# Those pickles also name `coinbench.local_code`, and MLflow imports this module just before it needs that one.
 sys.modules.setdefault("coinbench.local_code", local_code)
 
 # A plugin may have imported public names from these.
@@ -29,7 +30,7 @@ class ForecastModel(PythonModel):
         forecasters = import_module(f"{local_code.BUILT_INS}.format_1")
         moved = {f"coinbench.{name}": "from coinbench import *" for name in _ENGINE} | forecasters.MOVED
         stand_ins = {name: local_code.LocalFile(name, source.encode()) for name, source in moved.items()}
-        return SavedModel({**local_code.built_ins(), **stand_ins, **self.sources}, self.packed, forecasters.CLASSES)
+        return SavedModel({**stand_ins, **self.sources}, self.packed, forecasters.CLASSES)
 
-    def predict(self, context: Any, model_input: Any, params: Any = None) -> Any:
+    def predict(self, context: Any, model_input: pd.DataFrame, params: Any = None) -> pd.DataFrame:
         return self.saved.predict(model_input)

@@ -24,6 +24,8 @@ NEAR_BARS, SPANS = 7, (3, 7, 30)
 TIMING_LEVEL = 0.02
 # On short bars, real prices foretell themselves by about this much, and a feed that follows them does too.
 LEAST_CORRELATION = 0.04
+# Volume, ranges and counts of posts on BTC and ETH reach 0.07 with the next move's size.
+LEAST_SIZE_CORRELATION = 0.1
 
 
 def is_copy(column: pd.Series, price: pd.Series) -> bool:
@@ -50,6 +52,9 @@ def timing_doubt(feed: pd.DataFrame, bars: pd.DataFrame) -> str | None:
     moves = np.log(bars["close"]).diff()
     returns, sizes = standard_ranks(moves), standard_ranks(moves.abs())
     surprises = unexplained(returns, _recent(returns))
+    # Size comes in clusters and with the weekday, so only what recent sizes and ranges leave unexplained counts.
+    ranges = standard_ranks(bars["high"] / bars["low"])
+    next_size = lagged(unexplained(sizes, _recent(sizes, 2 * NEAR_BARS) + _recent(ranges)), -1)
     coming = [lagged(surprises, -lead) for lead in range(1, max(SPANS) + 1)]
     # A feed that was interpolated or averaged over a week knows a little of each of several bars.
     coming = [*coming[:NEAR_BARS], *(np.sum(coming[:span], axis=0) for span in SPANS)]
@@ -58,7 +63,7 @@ def timing_doubt(feed: pd.DataFrame, bars: pd.DataFrame) -> str | None:
     for name, column in feed.items():
         ranks = standard_ranks(column)
         news = unexplained(ranks, _recent(ranks))
-        if _leads_returns(news, returns, coming, critical) or _leads_sizes(news, sizes, critical):
+        if _leads_returns(news, returns, coming, critical) or _leads_sizes(news, next_size, critical):
             return (
                 f"its column {name!r} tracks the coming move, as when a feed is stamped early, averaged or filled from "
                 "later rows, or prices are stamped at their close; check `delay`, `stamp` and each file's `timezone`"
@@ -67,21 +72,19 @@ def timing_doubt(feed: pd.DataFrame, bars: pd.DataFrame) -> str | None:
 
 
 def _leads_returns(news: np.ndarray, returns: np.ndarray, coming: list[np.ndarray], critical: float) -> bool:
-    last = np.array([correlation(news, lagged(returns, lag))[0] for lag in (0, 1)])
-    for found, error in (correlation(news, own) for own in coming):
-        alike = (np.sign(found) * last).clip(0)
+    with_last_two = np.array([correlation(news, lagged(returns, lag))[0] for lag in (0, 1)])
+    for with_coming, error in (correlation(news, own) for own in coming):
+        leading, following = abs(with_coming), (np.sign(with_coming) * with_last_two).clip(0)
         # A feed in another zone straddles this bar and the next. A slow one, stamped early, tracks both sides alike.
-        is_ahead = abs(found) - alike.min() > critical * np.sqrt(2) * error or abs(found) > alike.max() / 2
-        if is_ahead and abs(found) > max(LEAST_CORRELATION, critical * error):
+        is_ahead = leading - following.min() > critical * np.sqrt(2) * error or leading > following.max() / 2
+        if is_ahead and leading > max(LEAST_CORRELATION, critical * error):
             return True
     return False
 
 
-def _leads_sizes(news: np.ndarray, sizes: np.ndarray, critical: float) -> bool:
-    """Size comes in clusters and with the calendar, so a feed must track the next more than any recent one."""
-    found, error = correlation(news, lagged(sizes, -1))
-    last = max(abs(correlation(news, lagged(sizes, lag))[0]) for lag in range(NEAR_BARS + 1))
-    return abs(found) - last > max(LEAST_CORRELATION, critical * np.sqrt(2) * error)
+def _leads_sizes(news: np.ndarray, next_size: np.ndarray, critical: float) -> bool:
+    leading, error = correlation(news, next_size)
+    return abs(leading) > max(LEAST_SIZE_CORRELATION, critical * error)
 
 
 def bars_up_to(bars: pd.DataFrame, is_last: np.ndarray) -> pd.DataFrame:
@@ -142,5 +145,5 @@ def _is_function_of(column: pd.Series, move: pd.Series, lead: int) -> bool:
     return abs(found) >= TARGET_CORRELATION * most and found**2 * len(own) / np.sqrt(lead) >= TARGET_STANDARD_ERRORS**2
 
 
-def _recent(values: np.ndarray) -> list[np.ndarray]:
-    return [lagged(values, lag) for lag in range(1, NEAR_BARS + 1)]
+def _recent(values: np.ndarray, bars: int = NEAR_BARS) -> list[np.ndarray]:
+    return [lagged(values, lag) for lag in range(1, bars + 1)]
