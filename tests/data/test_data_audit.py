@@ -205,12 +205,14 @@ def test_a_weekly_mean_of_fear_and_greed_on_its_monday_is_doubted_with_or_withou
     weekly = data.feeds["fear-greed"].table["value"].resample("W").transform("mean")
     results = board(data.prices.bars, weekly, test=0.2)
     assert not verdicts(results) & WINS
+    assert "tracks the coming move" in " ".join(results.findings)
     assert "tracks the coming move" in CliRunner().invoke(app, ["leaderboard", "--show", "trading"]).stdout
 
 
 def test_no_row_is_called_worse_than_a_suspect_one(coins):
     results = board(*MISTIMED["a day early"](coins[0])).compare(against="ridge:mood")
     assert results.leaderboard["verdict"].fillna("").tolist() == ["suspect", "", ""]
+    assert results.leaderboard["confidence_set"].isna().all()
     assert "Worse than" not in " ".join(results.findings)
 
 

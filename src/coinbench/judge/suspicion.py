@@ -35,6 +35,10 @@ def mark(rows: Rows, first_step: Rows, doubts: Mapping[CellName, str | None], re
             row["reason"] = f"{cause}. If the data is right, set checked = true or --checked"
             for other in beaten:
                 other["verdict"] = None
+        # A confidence set that holds this row and not naive would call it a win all the same.
+        if cause and row.get("confidence_set") and not rows[NAIVE].get("confidence_set"):
+            for other in rows.values():
+                other["confidence_set"] = None
 
 
 def volatility_yardstick(step: Returns, moves: Returns) -> np.ndarray:

@@ -26,6 +26,8 @@ def findings(run: StoredRun, leaderboard: pd.DataFrame) -> list[str]:
             sentences.append(_feed(own, feed, place))
         for reason, own in rows[is_suspect(rows)].groupby("reason", sort=False):
             sentences.append(f"On {place}, the gain of {_names(own)} is suspect: {reason}.")
+        for doubt in sorted(set(rows["doubt"].dropna()) - set(rows["doubt"][is_suspect(rows)])):
+            sentences.append(f"The data of {place} is doubtful: {doubt}.")
         if _rests_on_checked(rows).any():
             sentences.append(f"The data of {place} is marked as checked, so its timing was taken on trust.")
         if faults := _faults(next_bar):
