@@ -136,7 +136,8 @@ def test_local_times_pass_through_the_repeated_hour():
 
 def test_daily_bars_stay_evenly_spaced_across_summer_time():
     days = pd.date_range("2024-03-05", periods=10, tz="America/New_York")
-    assert gaps(inspect_prices(pd.DataFrame({"Close": 1.0}, days), {})[1]).empty
+    prices = inspect_prices(pd.DataFrame({"Close": 1.0}, days), {})[1]
+    assert gaps(prices.bars.index, prices.interval).empty
 
 
 def test_every_container_gives_the_same_bars():
