@@ -1,4 +1,4 @@
-"""garch and coincast, judged by their quantiles on made-up markets."""
+"""garch, har and coincast, judged by their quantiles on made-up markets."""
 
 from dataclasses import replace
 
@@ -15,10 +15,12 @@ from coinbench.data.align import fill_gaps
 from coinbench.plugins.losses import QUANTILE_LEVELS
 from coinbench_forecasters.coincast.model import Coincast
 from coinbench_forecasters.garch import Garch
+from coinbench_forecasters.har import Har
 from helpers import history
 
 LEVELS = np.array(QUANTILE_LEVELS)
-both_models = pytest.mark.parametrize("model", [Garch, Coincast])
+all_models = pytest.mark.parametrize("model", [Garch, Har, Coincast])
+range_models = pytest.mark.parametrize("model", [Har, Coincast])
 
 
 class Backtest:
@@ -84,7 +86,7 @@ def test_garch_survives_a_flat_likelihood():
     assert np.abs(backtest.points).max() < 0.003
 
 
-@both_models
+@all_models
 def test_every_level_is_calibrated_at_every_step_in_clusters_of_volatility(model):
     backtest = Backtest(model, history(days=9000, fat_tails=True, seed=3), 4000, horizon=4)
     np.testing.assert_allclose((backtest.errors < 0).mean(axis=0), np.tile(LEVELS, (4, 1)), atol=0.03)
@@ -94,12 +96,14 @@ def test_every_level_is_calibrated_at_every_step_in_clusters_of_volatility(model
     assert [calm.mean(), wild.mean()] == pytest.approx([0.9, 0.9], abs=0.025)
 
 
-def test_coincast_is_close_to_garch_where_garch_is_the_truth():
+@range_models
+def test_it_is_close_to_garch_where_garch_is_the_truth(model):
     whole = history(days=4000, fat_tails=True, seed=4)
-    assert Backtest(Coincast, whole, 2000).pinball < 1.015 * Backtest(Garch, whole, 2000).pinball
+    assert Backtest(model, whole, 2000).pinball < 1.015 * Backtest(Garch, whole, 2000).pinball
 
 
-def test_coincast_reads_volatility_from_the_range():
+@range_models
+def test_it_reads_volatility_from_the_range(model):
     generator = np.random.default_rng(0)
     volatility = np.exp(0.7 * generator.normal(size=400)).repeat(5)
     paths = (volatility[:, None] * noise((2000, 30))).cumsum(axis=1) / 5
@@ -107,7 +111,25 @@ def test_coincast_reads_volatility_from_the_range():
     opening = plain.bars["close"] / np.exp(paths[:, -1])
     extremes = {"high": opening * np.exp(paths.max(axis=1)), "low": opening * np.exp(paths.min(axis=1))}
     ranged = replace(plain, bars=plain.bars.assign(**extremes))
-    assert Backtest(Coincast, ranged, 1000).pinball < 0.99 * Backtest(Coincast, plain, 1000).pinball
+    assert Backtest(model, ranged, 1000).pinball < 0.99 * Backtest(model, plain, 1000).pinball
+
+
+def test_har_learns_a_busy_hour_and_a_quiet_weekend_around_the_last_close():
+    interval = parse_interval("2h")
+    times = closes_only(noise(12 * 500), interval).bars.index
+    size = np.where(times.hour == 14, 3, 1) * np.where(times.day_of_week >= 5, 0.5, 1)
+    backtest = Backtest(Har, closes_only(noise(len(times)) * size, interval), 12 * 300)
+
+    widths = pd.Series(backtest.widths[:, 0]).groupby(size[backtest.origins + 1]).mean()
+
+    assert (widths / widths[1]).tolist() == pytest.approx(widths.index.tolist(), rel=0.25)
+    assert not backtest.points.any()
+
+
+@range_models
+def test_a_coin_that_calms_for_good_is_not_pulled_back_to_its_wild_years(model):
+    backtest = Backtest(model, closes_only(noise(3000) * np.where(np.arange(3000) < 600, 5, 1)), 600)
+    assert (backtest.errors[500:, 0, [0, -1]] < 0).mean(axis=0) == pytest.approx([0.05, 0.95], abs=0.02)
 
 
 def test_coincast_follows_a_busy_hour_that_moves_after_training():
@@ -159,7 +181,7 @@ def test_sentiment_that_is_noise_costs_coincast_next_to_nothing(seed, persistenc
     assert informed.pinball < 1.005 * blind.pinball
 
 
-@both_models
+@all_models
 @settings(max_examples=4)
 @given(exponent=st.integers(-9, 9))
 def test_the_unit_of_the_price_makes_no_difference(model, exponent):
@@ -179,7 +201,8 @@ def rough_markets(draw):
     return closes_only(returns, parse_interval(draw(st.sampled_from(["1m", "7m", "5h", "1d", "1w", "1mo"]))), kept)
 
 
-@both_models
+@pytest.mark.slow
+@all_models
 @settings(max_examples=10)
 @given(whole=rough_markets(), origin=st.integers(119, 196))
 def test_rough_data_gets_ordered_quantiles_that_owe_nothing_to_later_bars(model, whole, origin):
@@ -192,7 +215,7 @@ def test_rough_data_gets_ordered_quantiles_that_owe_nothing_to_later_bars(model,
     np.testing.assert_allclose(alone, expected, rtol=1e-9)
 
 
-@both_models
+@all_models
 def test_a_gap_is_not_mistaken_for_calm(model):
     returns = np.diff(np.log(history(days=701, fat_tails=True).bars["close"]))
     backtest = Backtest(model, closes_only(returns, kept=~np.isin(np.arange(700), range(600, 630))), 500)
