@@ -103,6 +103,7 @@ def test_help_explains_each_public_name_and_its_parameters(name):
         assert [key for key in inspect.signature(function).parameters if key not in f"self {text}"] == [], function
 
 
+@pytest.mark.slow
 def test_planning_loads_none_of_the_heavy_libraries():
     script = (
         "import sys, coinbench.api.run, coinbench.plan.cells as c, coinbench.plan.suite as s;"

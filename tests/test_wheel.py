@@ -3,9 +3,12 @@ import sys
 import zipfile
 from pathlib import Path
 
+import pytest
+
 from helpers import ROOT, cli
 
 
+@pytest.mark.slow
 def test_the_wheel_runs_outside_the_checkout_with_its_suites_catalog_and_views(monkeypatch):
     subprocess.run([sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", Path.cwd()], cwd=ROOT, check=True)
     with zipfile.ZipFile(next(Path().glob("*.whl"))) as wheel:

@@ -37,6 +37,7 @@ def named_runs(store):
     return client, {run.info.run_name: run for run in runs}
 
 
+@pytest.mark.slow
 def test_each_cell_is_one_mlflow_run_with_all_that_it_takes_to_judge_it():
     store = "a store? 100% #1"
     suite = write_suite([write_coin("coin", *market())], small_params(), forecasters=["lstm", "sslstm"], horizon=2)
@@ -59,6 +60,7 @@ def test_each_cell_is_one_mlflow_run_with_all_that_it_takes_to_judge_it():
     assert "<svg" in Path(client.download_artifacts(run.info.run_id, "forecast.svg")).read_text()
 
 
+@pytest.mark.slow
 def test_a_script_can_enter_its_own_forecasters_and_broken_ones_fail_alone(suite, capfd):
     class MyDrift(Forecaster):
         def fit(self, history, horizon):
@@ -89,6 +91,7 @@ def test_a_script_can_enter_its_own_forecasters_and_broken_ones_fail_alone(suite
     assert (failed.info.status, failed.data.metrics) == ("FAILED", {})
 
 
+@pytest.mark.slow
 def test_reading_takes_the_latest_run_of_the_suite_even_from_a_moved_store(suite):
     coinbench.run(suite)
     latest = coinbench.run(suite, forecasters=[])
@@ -102,6 +105,7 @@ def test_reading_takes_the_latest_run_of_the_suite_even_from_a_moved_store(suite
         coinbench.load("othr", store="moved")
 
 
+@pytest.mark.slow
 def test_a_fault_in_mlflow_does_not_cost_the_run(suite, monkeypatch, capsys):
     monkeypatch.setenv("MLFLOW_TRACKING_URI", "nonsense://me:secret@nowhere")
     assert set(coinbench.run(suite).leaderboard["status"]) == {"ok"}
@@ -110,6 +114,7 @@ def test_a_fault_in_mlflow_does_not_cost_the_run(suite, monkeypatch, capsys):
     assert "secret" not in notices
 
 
+@pytest.mark.slow
 def test_fits_that_still_wait_are_withdrawn_once_one_has_failed():
     write_plugin(
         "fails",
@@ -165,6 +170,7 @@ def test_naive_starts_first_and_then_the_long_cells():
     assert [task.forecaster.__name__ for task in executor.ran] == ["Naive", "Lstm", "Gru", "Ridge"]
 
 
+@pytest.mark.slow
 def test_a_repeat_leaves_mlflow_alone_unless_it_was_changed():
     suite = write_suite([write_coin("coin", market()[0])], forecasters=["naive"])
     first = coinbench.run(suite).run.record.id

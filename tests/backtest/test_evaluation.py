@@ -168,6 +168,7 @@ def test_a_refit_serves_the_origins_up_to_the_next():
     assert forecasts.tolist() == [160] * 15 + [175] * 15 + [190] * 10
 
 
+@pytest.mark.slow
 def test_the_ensemble_is_the_mean_of_its_members_seed_by_seed_and_fits_nothing():
     executor = InlineExecutor()
     suite = write_suite([write_coin("coin", *market())], small_params(), forecasters=["ensemble"], seeds=2)
@@ -194,6 +195,7 @@ def test_an_ensemble_fails_with_its_member():
     assert "its member broken failed" in result.reason
 
 
+@pytest.mark.slow
 def test_results_do_not_depend_on_the_order_of_work():
     keys = {"forecasters": ["ridge", "lstm"], "trials": 4, "seeds": 2, "refit_every": 20}
     suite = write_suite([write_coin("coin", *market())], small_params(), **keys)

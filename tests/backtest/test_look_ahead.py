@@ -15,6 +15,7 @@ from coinbench.plugins import registry
 from helpers import InlineExecutor, evaluate_suite, history, market, small_params, write_coin, write_plugin, write_suite
 
 
+@pytest.mark.slow
 def test_changing_the_future_of_both_coins_changes_no_earlier_forecast():
     # Both end on one day, so the test periods start 14 days apart; the change falls inside both.
     coins = {"long": market(days=180, seed=1), "short": market(days=110, seed=2)}
@@ -135,6 +136,7 @@ def test_a_leak_is_marked_wherever_the_plugin_caches_what_it_saw(place):
     assert status_of(Caching) == "leaked"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("imported", ["at the top", "inside"])
 def test_a_leak_that_a_local_helper_caches_is_marked(imported):
     body = (
@@ -151,6 +153,7 @@ def test_a_leak_that_a_local_helper_caches_is_marked(imported):
     ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("made_in", ["fit", "predict"])
 def test_a_sampler_whose_later_origins_use_up_more_random_numbers_is_honest(made_in):
     class Jumps(Forecaster):
@@ -186,6 +189,7 @@ def test_a_leak_across_the_batch_of_origins_is_marked():
 MODULE_GENERATOR = np.random.default_rng(1)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("generator", ["seeded", "unseeded", "module"])
 @pytest.mark.parametrize("leaks", [False, True])
 def test_sampling_is_no_leak_and_hides_none(generator, leaks):
@@ -206,6 +210,7 @@ def test_quantiles_are_audited_too():
     assert status_of(Peeking) == "leaked"
 
 
+@pytest.mark.slow
 def test_whole_series_emd_leaks_and_so_does_an_ensemble_on_it():
     params = small_params()
     params["emd-lstm"] |= {"decompose": "whole", "training": "separate"}

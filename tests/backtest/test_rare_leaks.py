@@ -17,6 +17,7 @@ from coinbench.plugins import registry
 from helpers import InlineExecutor, evaluate_suite, market, write_coin, write_suite
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("use", "number"), [("all", 0), ("all", 6), ("a third", 2), ("its sign", 8)])
 @pytest.mark.parametrize("days", leaks.DAYS)
 def test_a_leak_on_three_days_in_a_hundred_is_marked(days, use, number):
@@ -24,6 +25,7 @@ def test_a_leak_on_three_days_in_a_hundred_is_marked(days, use, number):
     assert leaks.is_marked(leaks.Peeker, leaks.peeker(days, use, number), bars)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("noise", leaks.NOISES)
 def test_a_sampler_is_not_marked(noise):
     assert not leaks.is_marked(leaks.Sampler, {"noise": noise}, market(days=1000)[0])
@@ -56,6 +58,7 @@ def test_a_rare_leak_in_the_width_of_the_quantiles_is_marked():
     assert leaks.is_marked(Warned, {}, market(days=2500)[0])
 
 
+@pytest.mark.slow
 def test_despike_is_marked_wherever_the_data_ends(shared, real_data):
     Path("forecasters").mkdir()
     shutil.copy(shared / "faults/files/despike.py", "forecasters")

@@ -22,6 +22,7 @@ def test_the_page_has_a_filled_place_for_every_table(findings):
     assert all("|" in place[0] for place in places)
 
 
+@pytest.mark.slow
 def test_a_table_comes_only_from_a_run_of_the_suite_as_it_ships(findings):
     Path("benchmarks").mkdir()
     coin, page = f"../{write_coin('coin', market(days=400)[0])}", "<!-- table: quantiles -->\nold\n<!-- end -->"

@@ -17,6 +17,7 @@ from coinbench.plugins import registry
 from helpers import cli, market, running, write_coin, write_suite
 
 
+@pytest.mark.slow
 def test_run_then_read_the_results():
     coin = write_coin("coin", *market(correlation=0.8, price=0.000003))
     params = {"=cheap <b>[red]": {"forecaster": "ridge", "alpha": 1.0}}
@@ -47,6 +48,7 @@ def test_run_then_read_the_results():
     assert set(predictions["forecaster"]) == {"naive", "'=cheap <b>[red]"}
 
 
+@pytest.mark.slow
 def test_without_the_real_data_a_bare_run_says_so_and_runs_demo(monkeypatch, tmp_path):
     monkeypatch.setenv("COINBENCH_MIRROR", str(tmp_path))
     ran = cli("run", "--forecasters", "ridge", "--trials", 0)
@@ -56,6 +58,7 @@ def test_without_the_real_data_a_bare_run_says_so_and_runs_demo(monkeypatch, tmp
     assert "btc" not in ran.stdout
 
 
+@pytest.mark.slow
 def test_a_leak_is_shown_unranked_and_sets_the_exit_status():
     params = {"emd-lstm": {"decompose": "whole", "epochs": 1}}
     ran = cli("run", write_suite([write_coin("coin", market()[0])], params, forecasters=["emd-lstm"]))
@@ -66,6 +69,7 @@ def test_a_leak_is_shown_unranked_and_sets_the_exit_status():
     assert leaked["rmse"] > 0
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
@@ -96,6 +100,7 @@ def test_list_names_everything():
     assert listed >= {*registry.forecasters(), "quick", "demo", "btc-daily", "eth-daily", "btc-3h", "eth-3h"}
 
 
+@pytest.mark.slow
 def test_ctrl_c_keeps_the_finished_cells_and_leaves_no_process():
     params = {"lstm": {"epochs": 1_000_000, "patience": 0}}
     suite = write_suite([write_coin("coin", market()[0])], params, forecasters=["lstm"])
@@ -115,6 +120,7 @@ def test_ctrl_c_keeps_the_finished_cells_and_leaves_no_process():
     assert "naive" in read.stdout
 
 
+@pytest.mark.slow
 def test_the_flag_that_a_message_names_settles_it_and_the_recorded_command_repeats_the_run():
     bars, scores = market(correlation=0.8)
     write_coin("coin", bars, scores)
@@ -133,6 +139,7 @@ def test_the_flag_that_a_message_names_settles_it_and_the_recorded_command_repea
     assert cli(*shlex.split(results.run.record.command)[1:]).stdout == ran.stdout
 
 
+@pytest.mark.slow
 def test_a_look_at_prices_and_posts():
     Path("prices.csv").write_text("Date;Price\n15.01.2024;2,5\n13.01.2024;1,5\n13.01.2024;1,5\n12.01.2024;1\n")
     Path("posts.csv").write_text("date,text\n2024-01-01T23:00-05:00,great\n")

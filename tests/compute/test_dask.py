@@ -26,6 +26,8 @@ from helpers import (
     write_suite,
 )
 
+pytestmark = pytest.mark.slow
+
 pytest.importorskip("distributed")
 
 QUIET = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}

@@ -50,6 +50,7 @@ def site(monkeypatch):
         yield server
 
 
+@pytest.mark.slow
 def test_the_command_writes_a_dataset_that_is_ready_to_run(site):
     fetched = cli("data", "fetch", "abc/usdt", "--interval", "1d", "--output", "fresh")
 
@@ -60,6 +61,7 @@ def test_the_command_writes_a_dataset_that_is_ready_to_run(site):
     assert ("abcusdt-1d", "lstm", "none") in plan(fetched.stdout.strip())
 
 
+@pytest.mark.slow
 def test_a_second_fetch_asks_only_for_what_is_new_and_keeps_the_users_edits(site):
     dataset = fetch_symbol("ABCUSDT", "1d", Path())
     dataset.write_text(edited := dataset.read_text() + 'start = "2024-11-02"\n')
@@ -74,12 +76,14 @@ def test_a_second_fetch_asks_only_for_what_is_new_and_keeps_the_users_edits(site
     assert len(read_prices("abcusdt-1d.csv")) == 30 + 31 + 31
 
 
+@pytest.mark.slow
 def test_a_later_start_loses_no_earlier_bar(site):
     fetch_symbol("ABCUSDT", "1d", Path(), START)
     fetch_symbol("ABCUSDT", "1d", Path(), pd.Timestamp("2024-12-15", tz="UTC"))
     assert len(read_prices("abcusdt-1d.csv")) == 63
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("month", ["2024-09", "2024-11"])
 def test_a_month_without_a_checksum_is_reported_and_asked_for_again(site, capsys, month):
     publish("2024-09")

@@ -71,6 +71,7 @@ def two_hour_closes(request):
     return 100 * np.exp(0.01 * noise(times).cumsum()).rename("close")
 
 
+@pytest.mark.slow
 def test_a_merged_file_has_its_columns_named_its_copies_left_out_and_its_target_leaked(shared, capsys):
     merged = shared / "faults/files/merged_with_target.csv"
     results = coinbench.run(prices=merged, sentiment=merged, forecasters="ridge", trials=0, checked=True)
@@ -138,6 +139,7 @@ TARGETS = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("layout", ["whole", "weekdays", "rows dropped later"])
 @pytest.mark.parametrize("target", TARGETS)
 def test_a_later_price_return_or_direction_is_look_ahead(target, layout):
@@ -155,6 +157,7 @@ def test_a_target_is_found_through_resampling_and_is_none_once_delayed():
     assert feed_of(bars, target, 'delay = "1d"').look_ahead is None
 
 
+@pytest.mark.slow
 @given(seed=st.integers(0, 999), days=st.integers(12, 400), persistence=st.sampled_from([0, 0.9, 0.999]))
 def test_an_unrelated_feed_is_no_copy_and_no_target(seed, days, persistence):
     bars, scores = market(days=days, seed=seed, persistence=persistence)
@@ -195,11 +198,13 @@ MISTIMED = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("mistake", MISTIMED)
 def test_a_feed_that_is_ahead_of_the_prices_is_suspect(coins, mistake):
     assert_suspect(board(*MISTIMED[mistake](coins[0])), "'score' tracks the coming move")
 
 
+@pytest.mark.slow
 def test_a_weekly_mean_of_fear_and_greed_on_its_monday_is_doubted_with_or_without_a_win(real_data):
     data = load_dataset(find_dataset("btc-binance-daily"))
     weekly = data.feeds["fear-greed"].table["value"].resample("W").transform("mean")
@@ -209,6 +214,7 @@ def test_a_weekly_mean_of_fear_and_greed_on_its_monday_is_doubted_with_or_withou
     assert "tracks the coming move" in CliRunner().invoke(app, ["leaderboard", "--show", "trading"]).stdout
 
 
+@pytest.mark.slow
 def test_no_row_is_called_worse_than_a_suspect_one(coins):
     results = board(*MISTIMED["a day early"](coins[0])).compare(against="ridge:mood")
     assert results.leaderboard["verdict"].fillna("").tolist() == ["suspect", "", ""]
@@ -216,12 +222,14 @@ def test_no_row_is_called_worse_than_a_suspect_one(coins):
     assert "Worse than" not in " ".join(results.findings)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("hours", "weight"), [(8, 1), (8, 20), (12, 1)])
 def test_days_of_another_zone_are_suspect(two_hour_closes, hours, weight):
     utc, local = (two_hour_closes.shift(shift, "h").resample("1D").last().to_frame() for shift in (0, hours))
     assert_suspect(board(local.dropna(), mood(utc, weight)), "each file's `timezone`")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("hours", "is_doubted"), [(0, False), (12, True)])
 def test_counts_that_follow_the_size_of_moves_are_doubted_only_in_another_zone(two_hour_closes, hours, is_doubted):
     counts = (np.log(two_hour_closes).diff() ** 2).shift(-hours, "h").resample("1D").sum()
@@ -229,6 +237,7 @@ def test_counts_that_follow_the_size_of_moves_are_doubted_only_in_another_zone(t
     assert (feed.doubt is not None) == is_doubted
 
 
+@pytest.mark.slow
 def test_the_same_feed_rightly_stamped_wins_nothing_and_is_not_doubted(coins):
     results = board(coins[0], mood(coins[0]))
     assert verdicts(results) <= {"tie", "worse", "hurts"}
@@ -243,6 +252,7 @@ AVERAGES = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("average", AVERAGES)
 def test_averaged_prices_are_suspect(two_hour_closes, average):
     closes = AVERAGES[average](two_hour_closes.resample("1D")).dropna()
@@ -269,6 +279,7 @@ class CatchesUp(Forecaster):
         return (close * np.exp(missed / 2)).to_numpy()[origins, None]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("days", STALE)
 def test_repeated_closes_are_suspect(coins, days):
     register("catches-up")(CatchesUp)
@@ -277,6 +288,7 @@ def test_repeated_closes_are_suspect(coins, days):
     assert_suspect(board(closes.to_frame(), other, ["catches-up"], test=0.9), "the prices look stale")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("days", STALE)
 def test_missing_bars_give_no_edge(coins, days):
     register("catches-up")(CatchesUp)
@@ -335,6 +347,7 @@ def test_quantiles_may_beat_naive_but_not_a_volatility_model_by_far():
     assert rows.loc[["told", "garch"], "verdict"].tolist() == ["suspect", "better"]
 
 
+@pytest.mark.slow
 def test_a_suspect_row_is_a_win_nowhere_until_the_data_is_checked():
     bars = market(days=600)[0]
     coin = write_coin("coin", bars, mood(bars, 1).shift(-1).dropna().to_frame("score"), checked=False)
@@ -364,6 +377,7 @@ def test_a_suspect_row_is_a_win_nowhere_until_the_data_is_checked():
     assert results.run.record.command == "coinbench run suite.toml --checked"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("number", [0, 4, 6])
 def test_a_feed_that_only_follows_the_price_raises_no_alarm(number):
     alarms = suspects.follower_board(market(days=800, fat_tails=True, seed=number)[0], "the last 75, step 1", number)

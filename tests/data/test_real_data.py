@@ -37,6 +37,7 @@ def test_naive_equals_the_reference_on_investing_com():
     assert score(forecasts).loc[1, ["targets", "rmse", "mae"]].tolist() == pytest.approx([75, 1758.2887, 1332.1227])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", [name for name in named_files("datasets") if name != "btc-tweets"])
 def test_each_catalog_entry_is_credited_and_its_sentiment_covers_it(name):
     cells = plan(write_suite([name], forecasters=["ridge"]))

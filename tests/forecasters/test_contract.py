@@ -24,6 +24,7 @@ def name(request):
     return request.param
 
 
+@pytest.mark.slow
 def test_keeps_the_contract_that_plugins_are_held_to(name):
     if registry.forecasters()[name].members:
         pytest.skip("its members are checked under their own names")
@@ -51,6 +52,7 @@ def seen_by(name, whole):
     return replace(whole, sentiment=None) if registry.forecasters()[name].uses_sentiment == "never" else whole
 
 
+@pytest.mark.slow
 def test_runs_through_the_engine_on_data_with_gaps(name):
     bars, scores = market(days=120)
     coin = bars.drop(bars.index[[30, 31, 105]]), scores.drop(scores.index[[*range(40, 50), *range(106, 113)]])
@@ -64,6 +66,7 @@ def test_runs_through_the_engine_on_data_with_gaps(name):
         assert np.abs(np.log(result.forecasts["forecast"] / result.forecasts["origin_close"])).max() < 0.5
 
 
+@pytest.mark.slow
 def test_copes_with_closes_only_and_a_price_that_never_moves(name):
     bars, scores = market(days=120)
     for result in own_results(name, (bars[["close"]] * 0 + 2.5, scores * 0), trials=1).values():

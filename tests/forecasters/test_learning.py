@@ -5,6 +5,8 @@ import pytest
 from coinbench.plugins import registry
 from helpers import evaluate_suite, market, skill, write_coin, write_suite
 
+pytestmark = pytest.mark.slow
+
 
 def test_every_cell_with_sentiment_finds_a_planted_effect_at_any_price():
     dear = write_coin("dear", *market(days=1500, correlation=0.8, price=60_000, seed=11))

@@ -35,11 +35,13 @@ def test_arimas_single_pass_equals_darts_forecast_from_each_origin(order, with_s
         np.testing.assert_allclose(fast[steps], plain[steps], rtol=1e-9)
 
 
+@pytest.mark.slow
 def test_a_longer_horizon_does_not_blind_arimax_to_the_next_bar():
     suite = write_suite([write_coin("coin", *market(days=400, correlation=0.8))], forecasters=["arima"], horizon=3)
     assert skill(evaluate_suite(suite)["coin", "arima", "mood"], step=1) > 0.25
 
 
+@pytest.mark.slow
 def test_sentiment_that_mirrors_the_same_days_return_gives_no_skill():
     bars, _ = market(days=1000)
     mirror = np.log(bars[["close"]]).diff().fillna(0).rename(columns={"close": "score"})
@@ -124,6 +126,7 @@ def test_no_patience_trains_for_every_epoch():
     assert {name: len(curve) for name, curve in model.monitor.curves.items()} == {"train_loss": 7}
 
 
+@pytest.mark.slow
 def test_the_transformer_learns_at_the_papers_size():
     past = history(days=330, volatility=0.002)
     past.bars[PRICE_COLUMNS] = past.bars[PRICE_COLUMNS].mul(np.exp(0.01 * np.arange(330)), axis=0)

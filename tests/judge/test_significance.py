@@ -43,6 +43,7 @@ def test_holm_multiplies_the_sorted_p_values_and_skips_undefined_ones():
     np.testing.assert_allclose(corrected, [0.03, 0.06, np.nan, 0.06, 0.02])
 
 
+@pytest.mark.slow
 @given(st.lists(st.floats(0, 1), min_size=1, max_size=20))
 @settings(max_examples=8)
 def test_holm_agrees_with_statsmodels(p_values):

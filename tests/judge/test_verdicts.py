@@ -68,6 +68,7 @@ def test_a_feed_that_only_helps_a_loser_is_not_said_to_have_value():
     assert "mood helps biased, but that shows no value" in findings[1]
 
 
+@pytest.mark.slow
 def test_against_tests_every_row_against_another(planted):
     rows = rows_of(planted.compare(against="biased:mood"))
     assert rows["verdict"].fillna("").tolist() == ["better", "better", "better", "", "worse"]
@@ -78,6 +79,7 @@ def test_against_tests_every_row_against_another(planted):
         _ = planted.compare(against="ridge:mod").leaderboard
 
 
+@pytest.mark.slow
 def test_quantiles_come_from_errors_before_the_test_period(planted):
     rows, predictions = rows_of(planted.compare(loss="pinball")), planted.predictions.query("forecaster == 'naive'")
     returns = np.log(market(days=1000, correlation=0.6, seed=5)[0]["close"]).diff().to_numpy()
@@ -105,6 +107,7 @@ def test_a_forecasters_own_quantiles_are_scored():
     assert 0.75 < rows.loc["naive", "none"].coverage < 1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("loss", ["squared", "pinball"])
 @pytest.mark.parametrize("case", ["identical", "constant price", "five targets", "one target", "failed twin"])
 def test_where_there_is_nothing_to_test_there_is_no_win_and_no_crash(case, loss):

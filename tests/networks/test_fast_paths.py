@@ -45,6 +45,7 @@ def assert_same_on_both_paths(layer, call, window):
         assert_close(one, other, rtol=0, atol=2e-5 * max(other.abs().max().item(), 1))
 
 
+@pytest.mark.slow
 @SEEDED
 @given(
     kind=st.sampled_from([nn.LSTM, nn.GRU]),

@@ -43,6 +43,7 @@ def test_the_zhao_delay_joins_a_days_score_to_that_days_own_bars(real_data):
     pd.testing.assert_frame_equal(same_day["2020":"2020"], honest.resample("1D").transform("last")["2020":"2020"])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("expected", "faults"),
     [
@@ -61,6 +62,7 @@ def test_an_expected_leak_is_no_fault_and_still_unranked(expected, faults):
     assert leaked[["rank", "verdict"]].isna().all(axis=None)
 
 
+@pytest.mark.slow
 def test_the_exit_status_is_0_only_where_the_leak_is_expected():
     coin = early_coin()
     assert cli("run", write_suite([coin], forecasters=["ridge"])).returncode == 1

@@ -16,6 +16,7 @@ DOCS = ROOT / "docs"
 LAST_CLOSE = "def predict(self, history, horizon):\n    return np.full(horizon, history.bars['close'].iloc[-1])\n"
 
 
+@pytest.mark.slow
 def test_from_an_empty_folder_new_check_and_run_put_a_plugin_on_the_board():
     assert cli("new", "my-idea").stdout.strip() == str(Path("forecasters/my_idea.py"))
     checked, ran = cli("check", "my-idea"), cli("run", "--forecasters", "my-idea", "--jobs", 2)
@@ -36,6 +37,7 @@ def test_new_overwrites_nothing(name):
     assert [path.read_text() for path in Path("forecasters").iterdir()] == ["# mine"]
 
 
+@pytest.mark.slow
 def test_a_package_with_an_entry_point_runs_in_workers_and_a_broken_one_is_named(monkeypatch):
     source = (
         "import numpy as np\nfrom coinbench import Forecaster\nclass Model(Forecaster):\n    "
@@ -90,6 +92,7 @@ def test_a_plugin_that_cannot_load_gets_one_message_and_the_others_still_run(sou
     assert capsys.readouterr().err.count(message) == 1
 
 
+@pytest.mark.slow
 def test_local_files_import_each_other_hide_no_library_and_are_reloaded_when_edited():
     write_plugin(
         "mine", "def predict(self, history, horizon):\n    from parts.sizes import SIZE\n    return [SIZE]", "numpy.py"
@@ -111,6 +114,7 @@ def test_in_a_checkout_local_files_keep_their_names_and_the_built_ins_stay_built
     assert list(local_code.current()) == ["mine"]
 
 
+@pytest.mark.slow
 def test_a_plugin_that_imports_torch_late_is_seeded_from_its_first_fit():
     body = "def fit(self, history, horizon):\n    import torch\n    self.draw = 1 + torch.rand(1).item()\n"
     write_plugin("late", body + "def predict(self, history, horizon):\n    return [self.draw]")
@@ -137,6 +141,7 @@ def by_sentiment(history, origins):
     return 1 + history.sentiment.to_numpy()[origins] / 100
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("body", "broken"),
     [
@@ -180,6 +185,7 @@ def test_the_check_command_exits_with_1_on_a_breach():
     assert re.search(r'ZeroDivisionError.*mine\.py", line 8', checked.stdout)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", ["past covariates", "future covariates", "a local model"])
 def test_every_kind_of_darts_model_finds_a_planted_effect_without_seeing_the_future(kind):
     @register("adapted")

@@ -54,6 +54,7 @@ NUMBERS = [str, "{:,}".format, "${:,.2f}".format, european, lambda n: f"{europea
 NUMBERS += [lambda n: european(n).replace(".", "\u202f"), lambda n: f"{n:,} USD".replace(",", "'")]
 
 
+@pytest.mark.slow
 @given(
     separator=st.sampled_from(",;\t|"),
     date=st.sampled_from(DATES),

@@ -94,6 +94,7 @@ def test_a_post_with_only_a_date_is_known_when_that_day_ends():
     assert sentiment.first_valid_index() == pd.Timestamp("2024-01-02 23:00", tz="UTC")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("interval", ["1h", "4h"])
 def test_an_hourly_series_that_mirrors_the_same_hours_return_gives_no_skill(interval):
     close = market(days=6000, volatility=0.005)[0]["close"].set_axis(
@@ -182,6 +183,7 @@ def test_a_reddit_submission_is_its_title_and_whatever_is_left_of_its_body():
     assert np.sign(score_posts(pd.DataFrame(rows))["score"]).tolist() == [1, -1]
 
 
+@pytest.mark.slow
 def test_a_large_file_is_read_in_pieces_and_scored_by_workers_to_the_same_result(monkeypatch):
     times = pd.date_range("2024-01-01 01:00", periods=300, freq="2h").strftime("%d/%m/%Y %H:%M")
     Path("posts.json").write_text(
@@ -262,6 +264,7 @@ def test_posts_that_do_not_overlap_the_prices_are_refused():
         coinbench.run(prices="coin.csv", posts=write_posts([(1500000000, GOOD)]))
 
 
+@pytest.mark.slow
 def test_a_run_finds_the_effect_in_raw_posts_and_keeps_no_text_or_name(capfd):
     bars, scores = market(days=400, correlation=0.8)
     texts = [f"SECRET {GOOD if score > 0 else BAD}" for score in scores["score"]]

@@ -12,6 +12,8 @@ from coinbench.plugins import registry
 from coinbench.plugins.scaffold import write_plugin as new
 from helpers import cli, market, small_params, stored, write_coin, write_suite
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def coin():

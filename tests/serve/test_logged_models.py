@@ -46,6 +46,7 @@ def forecasts_elsewhere(inputs, uris, **environment):
     return [pd.DataFrame(json.loads(line)).drop(columns="time") for line in printed.splitlines()]
 
 
+@pytest.mark.slow
 def test_a_logged_model_gives_the_same_forecast_elsewhere_even_after_the_code_has_moved(coin):
     new("mine")
     names = ["lstm:mood", "arima:mood", "mine:mood", "arima:none", "coincast:mood", "ensemble:mood"]
@@ -72,6 +73,7 @@ def test_a_logged_model_gives_the_same_forecast_elsewhere_even_after_the_code_ha
         np.testing.assert_allclose(table, own.table.drop(columns="time"), rtol=1e-9)
 
 
+@pytest.mark.slow
 def test_a_loaded_model_keeps_its_own_code_and_leaves_the_plugins_here_alone(coin):
     plugin = new("mine")
     stored(write_suite([coin], forecasters=["mine", "ridge"]))
@@ -99,6 +101,7 @@ def test_one_saved_models_code_can_be_used_inside_anothers():
     assert "part" not in sys.modules
 
 
+@pytest.mark.slow
 def test_models_that_format_1_logged_give_the_same_forecasts():
     with tarfile.open(FORMAT_1 / "models.tar.xz") as models:
         models.extractall("models", filter="data")

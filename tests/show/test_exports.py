@@ -78,6 +78,7 @@ def test_latex_escapes_a_name_and_keeps_its_columns():
     assert {line.count(" & ") + 1 for line in text.splitlines() if line.endswith(r"\\")} == {columns}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("show", ["verdicts", "errors", "trading", "overall"])
 @pytest.mark.parametrize("options", [[], ["--loss", "pinball", "--against", HOSTILE]])
 def test_every_table_fits_80_columns_without_cutting_a_figure(show, options):

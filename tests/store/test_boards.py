@@ -50,6 +50,7 @@ def printed(*arguments):
     return " ".join(CliRunner().invoke(app, arguments, catch_exceptions=False).stdout.split())
 
 
+@pytest.mark.slow
 def test_running_a_part_again_keeps_the_whole_board_everywhere(suite):
     whole, logged = rows_of(coinbench.run(suite, jobs=1)), in_mlflow()
     part = coinbench.run(suite, forecasters="shifted", jobs=1)
@@ -63,6 +64,7 @@ def test_running_a_part_again_keeps_the_whole_board_everywhere(suite):
     assert "&gt;: of this run" in part.report().read_text(encoding="utf-8")
 
 
+@pytest.mark.slow
 def test_a_new_plugin_joins_the_stored_rows_in_every_suite_and_experiment(suite):
     coinbench.run(suite, forecasters="ridge", jobs=1)
     other = write_suite([shutil.copy("coin.toml", "copy.toml")], name="other.toml", forecasters=["shifted"])
@@ -74,6 +76,7 @@ def test_a_new_plugin_joins_the_stored_rows_in_every_suite_and_experiment(suite)
     assert {name.replace("copy", "coin"): row for name, row in in_mlflow("other").items()} == in_mlflow()
 
 
+@pytest.mark.slow
 def test_an_unfinished_run_is_corrected_for_its_plan_and_says_so_everywhere(suite):
     stopped, finished = stored(suite, stop_after=3), rows_of(stored(suite, "finished"))
     sync(stopped.run)
@@ -94,6 +97,7 @@ def test_an_unfinished_run_is_corrected_for_its_plan_and_says_so_everywhere(suit
     assert "an unfinished run left 2 rows without a result" in later.findings[-1]
 
 
+@pytest.mark.slow
 def test_ctrl_c_brings_mlflows_verdicts_up_to_date(suite, monkeypatch):
     def interrupt(_executor):
         raise KeyboardInterrupt
@@ -106,11 +110,13 @@ def test_ctrl_c_brings_mlflows_verdicts_up_to_date(suite, monkeypatch):
     assert {run.data.tags["run"] for run in mlflow_runs()[1]} == {"this, unfinished"}
 
 
+@pytest.mark.slow
 def test_stopping_eth_after_two_of_its_three_cells_wins_nothing(real_data):
     stopped = stored("quick", stop_after=2, datasets=["eth-daily"], forecasters=["gru"])
     assert stopped.leaderboard["verdict"].dropna().tolist() == ["tie"]
 
 
+@pytest.mark.slow
 def test_a_row_that_fails_still_counts(suite):
     write_plugin("shifted", "uses_sentiment = 'optional'")
     with_failures, alone = rows_of(stored(suite)), rows_of(stored(suite, "alone", forecasters=["ridge"]))
@@ -118,6 +124,7 @@ def test_a_row_that_fails_still_counts(suite):
     assert (len(coinbench.load().faults), len(stored(suite, forecasters=["ridge"]).faults)) == (2, 0)
 
 
+@pytest.mark.slow
 def test_rows_with_other_seeds_and_horizons_share_the_steps_that_they_have(suite):
     long = stored(suite, forecasters=["shifted"], seeds=3, horizon=2)
     own = rows_of(long).loc["shifted:none", ["skill", "skill_low"]].tolist()
@@ -141,6 +148,7 @@ def own_files(*, sentiment, **options):
     return rows_of(coinbench.run(sentiment=sentiment, **options))
 
 
+@pytest.mark.slow
 def test_feeds_given_by_flags_add_up_until_their_files_change_and_twins_need_equal_terms(suite):
     market(days=500, seed=1)[1].to_csv("vendor.v2.csv")
     own_files(sentiment="coin-scores.csv")
@@ -159,6 +167,7 @@ def test_feeds_given_by_flags_add_up_until_their_files_change_and_twins_need_equ
     assert rows.loc["ridge:coin-scores", ["rank", "verdict"]].isna().all()
 
 
+@pytest.mark.slow
 def test_checking_one_feed_does_not_vouch_for_another(suite):
     market(days=500, seed=1)[1].to_csv("vendor.csv")
     prices = coinbench.read_prices("coin.csv")
@@ -166,6 +175,7 @@ def test_checking_one_feed_does_not_vouch_for_another(suite):
     assert own_files(prices=prices, sentiment="vendor.csv").loc["ridge:coin-scores", "verdict"] == "suspect"
 
 
+@pytest.mark.slow
 def test_checking_a_run_does_not_vouch_for_a_forecaster_that_was_not_in_it(suite):
     peek = "np.loadtxt('coin.csv', delimiter=',', skiprows=1, usecols=4)[[min(len(history), 499)]]"
     write_plugin("peek", f"def predict(self, history, horizon):\n    return {peek}")
@@ -173,6 +183,7 @@ def test_checking_a_run_does_not_vouch_for_a_forecaster_that_was_not_in_it(suite
     assert own_files(sentiment=None).loc["peek:none", "verdict"] == "suspect"
 
 
+@pytest.mark.slow
 def test_a_row_whose_feed_has_changed_is_stale_and_still_counted(suite):
     stored(suite)
     write_coin("coin", market(days=500, correlation=0.7)[0], market(days=500, seed=1)[1])
@@ -184,6 +195,7 @@ def test_a_row_whose_feed_has_changed_is_stale_and_still_counted(suite):
     assert set(rows["comparisons"]) == {4}
 
 
+@pytest.mark.slow
 def test_after_a_new_fee_and_a_renamed_feed_mlflow_equals_a_fresh_one(suite):
     coinbench.run(suite, jobs=1)
     Path("coin.toml").write_text(Path("coin.toml").read_text().replace("mood", "vibe"))
@@ -197,6 +209,7 @@ def test_after_a_new_fee_and_a_renamed_feed_mlflow_equals_a_fresh_one(suite):
     assert used["coin shifted vibe"]["skill"] == fresh["coin shifted vibe"]["skill"]
 
 
+@pytest.mark.slow
 def test_a_twin_whose_parameters_change_is_paired_as_in_a_fresh_store(suite):
     write_plugin("reader", SHIFTED.replace('"optional"', '"required"\ntwin = "shifted"'))
     stored(write_suite(["coin.toml"], forecasters=["reader"]))
@@ -247,6 +260,7 @@ def test_rows_that_predate_the_audit_are_stale_on_a_new_board_and_whole_in_their
     assert as_it_was["predates_audit"].all()
 
 
+@pytest.mark.slow
 def test_the_exports_mark_this_runs_rows(suite):
     stored(suite)
     stored(suite, forecasters=[])

@@ -53,6 +53,7 @@ def suite():
     return write_suite([write_coin("coin", *market())], forecasters=["a"], trials=2)
 
 
+@pytest.mark.slow
 def test_only_what_is_missing_or_changed_is_computed(suite):
     assert fits(suite) == ["a:0"] * 3
     assert fits(suite) == []
@@ -68,6 +69,7 @@ def test_only_what_is_missing_or_changed_is_computed(suite):
     ]
 
 
+@pytest.mark.slow
 def test_what_force_discards_never_comes_back(suite):
     write_plugin("reads", "def predict(self, history, horizon):\n    return [float(open('price.txt').read())]")
     for price, force in (("1", False), ("unreadable", True), ("2", False)):
@@ -76,6 +78,7 @@ def test_what_force_discards_never_comes_back(suite):
     assert results.predictions["forecast"].iloc[-1] == 2
 
 
+@pytest.mark.slow
 def test_a_row_on_sentiment_that_has_changed_is_no_longer_current(suite):
     coinbench.run(suite, forecasters="ridge")
     write_coin("coin", market()[0], market(seed=1)[1])
@@ -83,6 +86,7 @@ def test_a_row_on_sentiment_that_has_changed_is_no_longer_current(suite):
     assert {run.data.tags["sentiment"] for run in mlflow_runs(condition="tags.current = 'true'")[1]} == {"none"}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("importing", "file"),
     [
@@ -108,6 +112,7 @@ def test_a_result_is_keyed_by_the_datas_content_and_by_the_code_that_it_builds_o
     assert data_and_code_key() not in (first, second)
 
 
+@pytest.mark.slow
 def test_a_class_from_a_function_is_never_taken_from_the_store(suite):
     def constant(value):
         return type("Constant", (coinbench.Forecaster,), {"predict": lambda *_: [value]})
@@ -116,6 +121,7 @@ def test_a_class_from_a_function_is_never_taken_from_the_store(suite):
     assert [run.predictions["forecast"].iloc[-1] for run in runs] == [1, 2]
 
 
+@pytest.mark.slow
 def test_a_failed_cell_is_tried_again_and_so_is_its_ensemble(suite):
     write_plugin("needy", "def predict(self, history, horizon):\n    return [float(open('price.txt').read())]")
     suite = write_suite(["coin.toml"], {"ensemble": {"members": ["a", "needy"]}}, forecasters=["ensemble"])
@@ -125,6 +131,7 @@ def test_a_failed_cell_is_tried_again_and_so_is_its_ensemble(suite):
     assert set(coinbench.load().leaderboard["status"]) == {"ok"}
 
 
+@pytest.mark.slow
 def test_a_forecaster_that_exits_crashes_or_hangs_fails_alone(suite):
     faults = {
         "exits": "print(subprocess.Popen(['sleep', '99']).pid, file=open('child', 'w'), flush=True); os._exit(3)",
@@ -145,6 +152,7 @@ def test_a_forecaster_that_exits_crashes_or_hangs_fails_alone(suite):
     assert [cause in board.loc[name, "reason"] for name, cause in zip(faults, causes, strict=True)] == [True] * 5
 
 
+@pytest.mark.slow
 def test_a_run_that_is_killed_again_and_again_ends_as_an_undisturbed_one():
     """COINBENCH_TEST_KILLS=20 makes it a longer trial."""
     kills, chance = int(os.environ.get("COINBENCH_TEST_KILLS", 3)), random.Random(0)
@@ -180,6 +188,7 @@ def is_alive(process):
         return False
 
 
+@pytest.mark.slow
 def test_a_second_run_on_one_store_waits_for_the_first(suite):
     first = Store(Path("mlflow").resolve()).writing()
     first.__enter__()
@@ -190,6 +199,7 @@ def test_a_second_run_on_one_store_waits_for_the_first(suite):
     assert second.returncode == 0
 
 
+@pytest.mark.slow
 def test_damaged_files_are_named_and_the_next_run_repairs_them(suite):
     expected = coinbench.run(suite).predictions
     for path in [*Path("mlflow/results/cells").iterdir(), *sorted(Path("mlflow/results/tasks").iterdir())[::2]]:
@@ -204,6 +214,7 @@ def test_damaged_files_are_named_and_the_next_run_repairs_them(suite):
     pd.testing.assert_frame_equal(coinbench.run(suite).predictions, expected)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("fault", [errno.ENOSPC, errno.EROFS])
 def test_a_store_that_cannot_be_written_says_so_and_keeps_what_it_has(suite, fault, monkeypatch):
     expected = coinbench.run(suite).predictions
@@ -220,6 +231,7 @@ def test_a_store_that_cannot_be_written_says_so_and_keeps_what_it_has(suite, fau
     pd.testing.assert_frame_equal(coinbench.load().predictions, expected)
 
 
+@pytest.mark.slow
 def test_a_deleted_experiment_or_run_is_repaired_and_a_copied_store_stands_alone(suite):
     coinbench.run(suite)
     client, runs = mlflow_runs()
@@ -237,6 +249,7 @@ def test_a_deleted_experiment_or_run_is_repaired_and_a_copied_store_stands_alone
     assert not Path("mlflow").exists()
 
 
+@pytest.mark.slow
 def test_a_store_of_format_1_opens_whole_and_its_mlflow_runs_are_rebuilt():
     shutil.copytree(FIXTURE / "results", "mlflow/results")
 

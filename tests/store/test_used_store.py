@@ -66,6 +66,7 @@ def write_world(world):
     return write_suite(["coin.toml"], params, **{key: world[key] for key in ("fee", "trials", "seeds", "horizon")})
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(int(os.environ.get("COINBENCH_TEST_HISTORIES", 3))))
 def test_after_any_edits_the_current_rows_equal_fresh_ones_and_no_p_value_is_smaller(seed):
     chance, world = random.Random(seed), {key: values[0] for key, values in EDITS.items()}
@@ -99,6 +100,7 @@ def test_after_any_edits_the_current_rows_equal_fresh_ones_and_no_p_value_is_sma
             assert row["skill"] == pytest.approx(then["skill"], nan_ok=True)
 
 
+@pytest.mark.slow
 def test_a_helper_that_a_plugin_finds_as_it_runs_is_never_stale():
     body = "def fit(self, history, horizon):\n    import sys\n    sys.path.insert(0, 'tools')\n    import far\n"
     write_plugin(
@@ -131,6 +133,7 @@ def flip_a_bit(path, place):
     path.write_bytes(content)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("place", [0, 0.2, 0.5, 0.9])
 def test_a_flipped_bit_in_any_cache_is_noticed(place):
     days = pd.date_range("2024-01-01 09:00", periods=400)
@@ -190,6 +193,7 @@ print(json.dumps({cell.forecaster: cell.key for cell in record_run(suite, plan_c
 """
 
 
+@pytest.mark.slow
 def test_keys_cover_what_computes_a_result_and_no_more():
     package = copytree(Path(coinbench.__file__).parent, "site/coinbench", ignore=ignore_patterns("__pycache__"))
     copytree(ROOT / "datasets", Path(package, "bundled", "datasets"))

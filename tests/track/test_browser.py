@@ -12,6 +12,8 @@ from playwright.sync_api import sync_playwright
 import coinbench
 from helpers import is_listening, market, running, stored, write_coin, write_suite
 
+pytestmark = pytest.mark.slow
+
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
 HOSTILE = """=<img src=x onerror="document.title='run'">'s $x_1$ & 5%"""
 

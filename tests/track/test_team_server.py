@@ -5,6 +5,8 @@ import subprocess
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
+import pytest
+
 import coinbench
 from helpers import (
     cli,
@@ -40,6 +42,7 @@ def mlflow_server(port):
     wait_until(lambda: not is_listening(port))
 
 
+@pytest.mark.slow
 def test_an_outage_costs_nothing_and_colleagues_rows_stand_together(monkeypatch):
     port = free_port()
     monkeypatch.setenv("MLFLOW_TRACKING_URI", f"http://ada:hunter2@127.0.0.1:{port}")
