@@ -14,6 +14,7 @@ from coinbench.base.intervals import DAY, parse_interval
 from coinbench.data.align import fill_gaps
 from coinbench.plugins.losses import QUANTILE_LEVELS
 from coinbench_forecasters.coincast.model import Coincast
+from coinbench_forecasters.coincast.regressions import BARS_BETWEEN_UPDATES, trailing_ridge
 from coinbench_forecasters.garch import Garch
 from coinbench_forecasters.har import Har
 from helpers import history
@@ -149,6 +150,31 @@ def test_coincast_leans_against_a_move_that_tends_to_be_undone():
     backtest = Backtest(Coincast, closes_only(returns), 1500)
     assert np.corrcoef(backtest.quantiles[:, 0, 5], returns[backtest.origins])[0, 1] < -0.8
     assert not backtest.points.any()
+
+
+def test_coincast_learns_after_training_that_moves_have_begun_to_be_undone():
+    shocks = noise(4001)
+    returns = shocks[1:] - np.where(np.arange(4000) < 1000, 0, 0.4) * shocks[:-1]
+    backtest = Backtest(Coincast, closes_only(returns), 1000)
+    slope = np.polyfit(returns[backtest.origins][-1000:], backtest.quantiles[-1000:, 0, 5], 1)[0]
+    assert -0.45 < slope < -0.2
+
+
+def test_coincast_shifts_the_middle_and_the_tails_opposite_ways():
+    generator, returns = np.random.default_rng(0), np.ones(4000)
+    for bar, skewed in enumerate(generator.exponential(size=3999) - 1):
+        returns[bar + 1] = np.sign(returns[bar]) * skewed
+    backtest = Backtest(Coincast, closes_only(0.01 * returns), 3000)
+    rose = returns[backtest.origins] > 0
+    after_a_rise = backtest.quantiles[rose, 0].mean(axis=0) - backtest.quantiles[~rose, 0].mean(axis=0)
+    assert after_a_rise[5] < 0 < min(after_a_rise[[0, -1]])
+
+
+@pytest.mark.parametrize("step", [1, 4, 25])
+def test_a_trailing_ridge_learns_from_a_target_only_once_it_is_known(step):
+    for row in range(30, 60):
+        learnt = trailing_ridge(np.ones((100, 1)), np.eye(100)[row], step, penalty=1)
+        assert row + step <= np.flatnonzero(learnt)[0] < row + step + BARS_BETWEEN_UPDATES
 
 
 def test_coincast_recalibrates_when_the_tails_change_after_training():

@@ -1,4 +1,4 @@
-"""Our own forecaster. The log return up to each step is: drift + scale * (median_shift + error)."""
+"""Our own forecaster. The log return up to each step is: drift + scale * (shift + error)."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -9,11 +9,11 @@ from pydantic import Field, NonNegativeFloat
 
 from coinbench import Features, Forecaster, History, future_returns, register
 from coinbench_forecasters.coincast.error_quantiles import FEWEST_ERRORS, ErrorQuantiles
-from coinbench_forecasters.coincast.regressions import recent_ridge, robust_ridge, validated_ridge
+from coinbench_forecasters.coincast.regressions import less_trailing_mean, trailing_ridge, validated_ridge
 from coinbench_forecasters.coincast.sentiment_features import SentimentFeatures, sentiment_features
 from coinbench_forecasters.coincast.volatility import Volatility
 
-SCALE_PENALTY, MEDIAN_SHIFT_PENALTY = 3.0, 300.0
+SCALE_PENALTY = 50.0
 # Caps the first move after a flat stretch, where the scale is near zero.
 LARGEST_SCALED_RETURN = 30.0
 
@@ -34,44 +34,50 @@ class StepModel:
     """The return over one number of bars. Each part is fitted to what the parts before it leave unexplained."""
 
     def __init__(self, inputs: Inputs, evidence: float, error_window: int) -> None:
-        step, sentiment, volatility = inputs.step, inputs.sentiment, inputs.volatility
-
+        step, sentiment = inputs.step, inputs.sentiment
         self.drift_weights = validated_ridge(sentiment.latest, inputs.returns, step, evidence)
 
-        log_size = volatility.target(step, inputs.returns - self.drift(sentiment))
-        self.volatility_weights = recent_ridge(inputs.volatility_features, log_size, SCALE_PENALTY * step)
-        unexplained = log_size - inputs.volatility_features @ self.volatility_weights
+        unexplained = self.log_size(inputs) - self.expected_log_size(inputs)
         unexplained -= np.nanmean(unexplained)
         self.sentiment_surprise_weights = validated_ridge(sentiment.surprise, unexplained, step, evidence)
 
-        scaled = self.scaled_returns(inputs)
-        self.median_shift_weights = robust_ridge(volatility.latest_moves, scaled, MEDIAN_SHIFT_PENALTY * step)
-        self.error_quantiles = ErrorQuantiles(self.errors(inputs), step, error_window)
+        self.error_quantiles = ErrorQuantiles(self.errors(inputs, self.scale(inputs)), step, error_window)
 
     def quantiles(self, inputs: Inputs, origins: np.ndarray, levels: np.ndarray) -> np.ndarray:
-        drift, scale, median_shift = self.drift(inputs.sentiment), self.scale(inputs), self.median_shift(inputs)
-        error = self.error_quantiles(self.errors(inputs), origins, levels)
-        return np.asarray(drift[origins, None] + scale[origins, None] * (median_shift[origins, None] + error))
+        scale = self.scale(inputs)
+        scaled = self.scaled_quantiles(inputs, self.errors(inputs, scale), origins, levels)
+        return np.asarray(self.drift(inputs.sentiment)[origins, None] + scale[origins, None] * scaled)
+
+    def scaled_quantiles(
+        self, inputs: Inputs, errors: np.ndarray, origins: np.ndarray, levels: np.ndarray
+    ) -> np.ndarray:
+        shifts = self.error_quantiles.shifts(errors, inputs.volatility.latest_moves(), levels)
+        # Each level has its own shift, so neighbours may cross.
+        return np.sort(shifts[origins] + self.error_quantiles(errors, origins, levels))
 
     def drift(self, sentiment: SentimentFeatures) -> np.ndarray:
         """The mean: zero, unless validation proved that sentiment foretells it."""
         return np.asarray(sentiment.latest @ self.drift_weights)
 
+    def log_size(self, inputs: Inputs) -> np.ndarray:
+        return inputs.volatility.target(inputs.step, inputs.returns - self.drift(inputs.sentiment))
+
+    def expected_log_size(self, inputs: Inputs) -> np.ndarray:
+        """What the prior weights expect, corrected by how they have fared on this coin up to each bar.
+
+        It is right only up to a constant, which the errors' quantiles take up.
+        """
+        prior = inputs.volatility_features @ inputs.volatility.prior_weights(inputs.step)
+        features, misses = map(less_trailing_mean, (inputs.volatility_features, self.log_size(inputs) - prior))
+        return np.asarray(prior + trailing_ridge(features, misses, inputs.step, SCALE_PENALTY))
+
     def scale(self, inputs: Inputs) -> np.ndarray:
-        log_factor = inputs.volatility_features @ self.volatility_weights
-        log_factor += inputs.sentiment.surprise @ self.sentiment_surprise_weights
+        log_factor = self.expected_log_size(inputs) + inputs.sentiment.surprise @ self.sentiment_surprise_weights
         return np.asarray(inputs.volatility.baseline(inputs.step) * np.exp(log_factor))
 
-    def median_shift(self, inputs: Inputs) -> np.ndarray:
-        """The median's distance from the mean: most moves are partly undone, while a few run on."""
-        return np.asarray(inputs.volatility.latest_moves @ self.median_shift_weights)
-
-    def scaled_returns(self, inputs: Inputs) -> np.ndarray:
-        scaled_returns = (inputs.returns - self.drift(inputs.sentiment)) / self.scale(inputs)
-        return np.asarray(scaled_returns.clip(-LARGEST_SCALED_RETURN, LARGEST_SCALED_RETURN))
-
-    def errors(self, inputs: Inputs) -> np.ndarray:
-        return np.asarray(self.scaled_returns(inputs) - self.median_shift(inputs))
+    def errors(self, inputs: Inputs, scale: np.ndarray) -> np.ndarray:
+        errors = (inputs.returns - self.drift(inputs.sentiment)) / scale
+        return np.asarray(errors.clip(-LARGEST_SCALED_RETURN, LARGEST_SCALED_RETURN))
 
 
 @register("coincast")
