@@ -241,6 +241,14 @@ def test_rough_data_gets_ordered_quantiles_that_owe_nothing_to_later_bars(model,
     np.testing.assert_allclose(alone, expected, rtol=1e-9)
 
 
+@range_models
+@pytest.mark.parametrize("seed", range(4))
+def test_a_price_that_first_moves_after_training_gets_no_wild_quantiles(model, seed):
+    kept = np.isin(np.arange(200), [0, 119, 199]) | (np.random.default_rng(seed).random(200) > 0.7)
+    whole = closes_only(np.append(np.zeros(130), 2 * noise(70, seed)), kept=kept)
+    assert np.abs(Backtest(model, whole, 120, horizon=3).quantiles).max() < 0.5
+
+
 @all_models
 def test_a_gap_is_not_mistaken_for_calm(model):
     returns = np.diff(np.log(history(days=701, fat_tails=True).bars["close"]))

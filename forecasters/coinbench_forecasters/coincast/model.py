@@ -14,8 +14,8 @@ from coinbench_forecasters.coincast.sentiment_features import SentimentFeatures,
 from coinbench_forecasters.coincast.volatility import Volatility
 
 SCALE_PENALTY = 50.0
-# Caps the first move after a flat stretch, where the scale is near zero.
-LARGEST_SCALED_RETURN = 30.0
+# These cap the first moves after a flat stretch, where the scale is near zero.
+LARGEST_SCALED_RETURN, LARGEST_LOG_MISS = 30.0, 2.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,6 +69,7 @@ class StepModel:
         """
         prior = inputs.volatility_features @ inputs.volatility.prior_weights(inputs.step)
         features, misses = map(less_trailing_mean, (inputs.volatility_features, self.log_size(inputs) - prior))
+        misses = misses.clip(-LARGEST_LOG_MISS, LARGEST_LOG_MISS)
         return np.asarray(prior + trailing_ridge(features, misses, inputs.step, SCALE_PENALTY))
 
     def scale(self, inputs: Inputs) -> np.ndarray:

@@ -35,9 +35,8 @@ def trailing_ridge(inputs: np.ndarray, target: np.ndarray, step: int, penalty: f
 
 def less_trailing_mean(values: np.ndarray) -> np.ndarray:
     """Stands in for the intercept of a trailing ridge."""
-    return np.asarray(
-        values - pd.DataFrame(values).ewm(halflife=HALF_LIFE_IN_BARS).mean().to_numpy().reshape(values.shape)
-    )
+    mean = pd.DataFrame(values).ewm(halflife=HALF_LIFE_IN_BARS).mean()
+    return np.asarray(values - mean.to_numpy().reshape(values.shape))
 
 
 def validated_ridge(inputs: np.ndarray, target: np.ndarray, overlap: int, evidence: float) -> np.ndarray:
