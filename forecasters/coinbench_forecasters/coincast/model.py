@@ -51,6 +51,8 @@ class StepModel:
     def scaled_quantiles(
         self, inputs: Inputs, errors: np.ndarray, origins: np.ndarray, levels: np.ndarray
     ) -> np.ndarray:
+        # A capped error says that the price woke, not how large the next errors will be.
+        errors = np.where(np.abs(errors) < LARGEST_SCALED_RETURN, errors, np.nan)
         shifts = self.error_quantiles.shifts(errors, inputs.volatility.latest_moves(), levels)
         # Each level has its own shift, so neighbours may cross.
         return np.sort(shifts[origins] + self.error_quantiles(errors, origins, levels))
