@@ -16,13 +16,13 @@ from itertools import islice
 from pathlib import Path
 
 from coinbench.api.execute import StoreJournal, missing_cells
-from coinbench.backtest.metrics import score
 from coinbench.backtest.run_task import run_task
 from coinbench.base.intervals import DAY
 from coinbench.compute.scheduler import run_cells
 from coinbench.data.align import fill_gaps
 from coinbench.data.simulate import simulate
 from coinbench.data.spec import Simulation
+from coinbench.judge.returns import score
 from coinbench.plan.cells import plan_cells
 from coinbench.plan.suite import find_suite
 from coinbench.plugins import registry
@@ -30,6 +30,7 @@ from coinbench.plugins.history import History
 from coinbench.show.results import Results
 from coinbench.store.folder import Store
 from coinbench.store.recording import record_run
+from trials import Forgetful
 
 ROOT = Path(__file__).parents[1]
 FIXTURES = ROOT / "tests" / "fixtures"
@@ -91,14 +92,6 @@ class InlineExecutor:
 
 def plan(suite_path):
     return {cell.key: cell for cell in plan_cells(find_suite(suite_path, {}))}
-
-
-class Forgetful:
-    def recall(self, cell, task):
-        return None
-
-    def record(self, cell, task, outcome):
-        pass
 
 
 def evaluate_suite(suite_path, executor=None):

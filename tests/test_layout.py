@@ -17,9 +17,9 @@ ENGINE = Path(coinbench.__file__).parent
 ORDER = {
     "": "base plugins networks read sentiment data plan backtest compute store judge show track serve api cli __main__",
     "base": "errors console settings config atomic digest intervals cell_name export cache provenance",
-    "plugins": """history losses parameters forecaster scorer features sklearn_adapter darts_adapter
-        local_code library_versions code_digest registry workers scaffold""",
-    "networks": "fast training network",
+    "plugins": """history losses parameters forecaster scorer features size_features sklearn_adapter
+        darts_draws darts_adapter local_code library_versions code_digest registry workers scaffold""",
+    "networks": "fast training quantile_head network",
     "networks.fast": "compiled attention recurrent optimiser __init__",
     "read": "options names table values formats stamped periods resample bar_checks bar_columns prices posts series",
     "read.values": "numbers dates zones times time_columns",
@@ -28,16 +28,18 @@ ORDER = {
     "data": "download locations spec simulate align audit feeds dataset feed_files from_arguments preview binance",
     "data.audit": "correlation feeds prices",
     "plan": "suite split coverage cells",
-    "backtest": """metrics fake_future cuts audit plugin_state task run_task
+    "backtest": """metrics placebo fake_future cuts audit plugin_state task run_task
         tuning cell_result cell_steps ensemble""",
     "compute": "worker local dask scheduler",
     "store": "packing records folder recording boards",
-    "judge": "columns returns significance trading suspicion verdicts leaderboard",
-    "show": "wording findings tables markup figures report results progress",
+    "judge": """columns periods view error_quantiles returns scored_board evidence significance bootstrap power
+        trading diagnostics suspicion verdicts leaderboard pooled fading judge""",
+    "show": "wording findings tables summary_tables markup figures report results progress",
+    "show.findings": "feeds boards periods across __init__",
     "track": "connection content views tracker up_to_date server model",
-    "serve": "fitted_model saved_model logged_model choice next_closes",
+    "serve": "opening_hours fitted_model saved_model logged_model choice next_closes",
     "api": "execute run contract",
-    "cli": "flags tables data_tables commands data plugins tracking __init__",
+    "cli": "flags tables boards data_tables commands data plugins tracking __init__",
 }
 # Old pickles name this module, so it cannot move to where it belongs.
 EXCEPTIONS = {("track.model", "serve.saved_model")}

@@ -2,12 +2,14 @@
 
 import argparse
 
+import false_wins
 import leaks
+import planted
 import suspects
-import verdicts
 
 TABLES = {
-    "verdicts": verdicts.table,
+    "false-wins": false_wins.table,
+    "planted": planted.table,
     "leaks": leaks.table,
     "samplers": leaks.samplers,
     "suspects": suspects.table,
@@ -16,10 +18,12 @@ TABLES = {
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(prog="calibrate", description=__doc__)
-    parser.add_argument("table", nargs="?", choices=TABLES, default="verdicts")
+    parser.add_argument("table", nargs="?", choices=TABLES, default="false-wins")
     parser.add_argument("--markets", type=int, default=200, help="how many tries each row rests on")
+    parser.add_argument("--only", help="for false-wins and planted: only the rows whose names hold this text")
     arguments = parser.parse_args()
-    for number, row in enumerate(TABLES[arguments.table](arguments.markets)):
+    chosen = {"only": arguments.only} if arguments.only else {}
+    for number, row in enumerate(TABLES[arguments.table](arguments.markets, **chosen)):
         if not number:
             print(f"| {' | '.join(row)} |\n{'|---' * len(row)}|")
         print(f"| {' | '.join(map(str, row.values()))} |", flush=True)

@@ -13,18 +13,18 @@ from rich.progress import track
 from scipy.stats import binomtest
 
 import coinbench
-from coinbench.api.execute import StoreJournal
 from coinbench.backtest.run_task import run_task
 from coinbench.backtest.task import Outcome, Task
 from coinbench.base.console import stderr
 from coinbench.compute.scheduler import run_cells
 from coinbench.judge.leaderboard import build_leaderboard
-from coinbench.plan.cells import plan_cells
+from coinbench.judge.scored_board import ScoredBoard, scored_boards
+from coinbench.plan.cells import Cell, plan_cells
 from coinbench.plan.suite import Suite
 from coinbench.plugins.losses import LOSSES
 from coinbench.plugins.workers import available_cores, worker_pool
 from coinbench.store.boards import current_boards
-from coinbench.store.folder import Store
+from coinbench.store.folder import Store, StoredRun
 from coinbench.store.recording import record_run
 
 Table = Iterator[dict[str, object]]
@@ -46,19 +46,31 @@ class InThisProcess:
         pass
 
 
-def judged(suite: Suite, steps: Collection[int] = (1,), losses: Iterable[str] = ("squared", "pinball")) -> pd.DataFrame:
-    """The suite's leaderboards at some steps, one under the other."""
+class Forgetful:
+    def recall(self, cell: Cell, task: Task) -> None:
+        pass
+
+    def record(self, cell: Cell, task: Task, outcome: Outcome) -> None:
+        pass
+
+
+def evaluated(suite: Suite, steps: Collection[int] = (1,)) -> tuple[StoredRun, list[ScoredBoard]]:
+    """The suite's boards at some steps."""
     with tempfile.TemporaryDirectory() as folder, redirect_stderr(StringIO()):
         cells, store = plan_cells(suite, jobs=1), Store(Path(folder))
         run = store.start_run(record_run(suite, cells, "", []))
         keys = dict(zip(cells, run.record.cells, strict=True))
-        for cell, result in run_cells(cells, suite.spec, InThisProcess(), StoreJournal(store), {}):
+        for cell, result in run_cells(cells, suite.spec, InThisProcess(), Forgetful(), {}):
+            if result.status == "failed":
+                raise RuntimeError(f"{result.forecaster} failed: {result.reason}")
             store.save_result(keys[cell].key, result)
-        boards = [board for board in current_boards(run) if board.step in steps]
-        rows = pd.concat((build_leaderboard(run, boards, "naive", LOSSES[loss]) for loss in losses), ignore_index=True)
-    if len(failed := rows[rows["status"] == "failed"]):
-        raise RuntimeError(f"{failed['forecaster'].iloc[0]} failed: {failed['reason'].iloc[0]}")
-    return rows
+        return run, list(scored_boards([board for board in current_boards(run) if board.step in steps]))
+
+
+def judged(suite: Suite, steps: Collection[int] = (1,), losses: Iterable[str] = ("squared", "pinball")) -> pd.DataFrame:
+    """The suite's leaderboards at some steps, one under the other."""
+    run, boards = evaluated(suite, steps)
+    return pd.concat((build_leaderboard(run, boards, "naive", LOSSES[loss]) for loss in losses), ignore_index=True)
 
 
 @cache

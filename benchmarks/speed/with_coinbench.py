@@ -94,7 +94,8 @@ def _history(work: Work) -> coinbench.History:
 
 
 def _skill(history: coinbench.History, tested: range, forecasts: Any) -> float:
-    from coinbench.backtest.metrics import forecast_table, score
+    from coinbench.backtest.metrics import forecast_table
+    from coinbench.judge.returns import score
 
     return float(score(forecast_table(history, tested, forecasts).assign(seed=0))["skill"].iloc[0])
 

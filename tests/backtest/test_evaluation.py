@@ -8,7 +8,8 @@ from hypothesis import strategies as st
 from optuna.distributions import CategoricalDistribution, FloatDistribution, IntDistribution
 
 from coinbench import Forecaster, register
-from coinbench.backtest.metrics import forecast_table, score
+from coinbench.backtest.metrics import forecast_table
+from coinbench.judge.returns import score
 from coinbench.plan.split import split_history
 from coinbench.plan.suite import SuiteSpec
 from coinbench.plugins import registry

@@ -4,9 +4,9 @@ import pandas as pd
 import pytest
 
 import coinbench
-from coinbench.backtest.metrics import score
 from coinbench.base.settings import named_files
 from coinbench.data.spec import find_dataset
+from coinbench.judge.returns import score
 from helpers import evaluate_suite, plan, write_coin, write_suite
 
 pytestmark = pytest.mark.usefixtures("real_data")

@@ -40,6 +40,7 @@ def run(
     horizon: int | None = None,
     test: float | str | None = None,
     refit_every: int | str | None = None,
+    loss: str | None = None,
     prices: Data | None = None,
     posts: Data | None = None,
     sentiment: Data | None = None,
@@ -67,6 +68,7 @@ def run(
         horizon: How many bars ahead to forecast. Each step gets its own board.
         test: The test period: a share of the bars, or the date of its first target.
         refit_every: A number of bars, or a time such as "90d". 0 fits once.
+        loss: What is trained, tuned and ranked: "squared" for the point forecast, or "pinball" for the quantiles.
         prices: Your own bars, as a path or a DataFrame, in place of the suite's datasets.
         posts: Your own posts, to be scored. Needs `prices`.
         sentiment: Your own ready-made series. Needs `prices`.
@@ -86,7 +88,7 @@ def run(
     """
     if jobs is not None and not 1 <= jobs <= MAX_JOBS:
         raise InputError(f"option: jobs: should be from 1 to {MAX_JOBS}, but is {jobs}")
-    given: dict[str, Any] = {"forecasters": _names(forecasters), "trials": trials, "seeds": seeds}
+    given: dict[str, Any] = {"forecasters": _names(forecasters), "trials": trials, "seeds": seeds, "loss": loss}
     given |= {"horizon": horizon, "test": test, "refit_every": refit_every, "time_limit": time_limit}
     given["datasets"] = None if datasets is None else list(map(str, _names(datasets) or ()))
     overrides = {key: value for key, value in given.items() if value is not None}

@@ -20,7 +20,10 @@ class CellResult:
     status: Status
     reason: str | None = None
     forecasts: pd.DataFrame | None = None
-    """A `forecast_table` with `seed` and `period`: test, validation (the best trial's) or, untuned, in-sample."""
+    """A `forecast_table` with `seed` and `period`: test, validation (the best trial's) or, untuned, in-sample.
+
+    With a feed, the test rows have the placebos' columns too.
+    """
     params: dict[str, Any] = field(default_factory=dict)
     trials: list[Trial] = field(default_factory=list)
     curves: dict[str, list[float]] = field(default_factory=dict)

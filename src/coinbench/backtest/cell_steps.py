@@ -105,7 +105,9 @@ def _backtest_tasks(cell: Cell, spec: SuiteSpec, params: dict[str, Any]) -> list
     cuts = even_cuts(cell.history, tested).tolist()
     for seed, origins in product(_fitted_seeds(cell, spec), _refit_stretches(cell, spec)):
         task, own_cuts = _task(cell, spec, params, seed, origins), tuple(cut for cut in cuts if cut in origins)
-        tasks.append(replace(task, audit_cuts=own_cuts, audit_share=audit_share(seed, origins, tested)))
+        tasks.append(
+            replace(task, audit_cuts=own_cuts, audit_share=audit_share(seed, origins, tested), test_start=tested[0])
+        )
     if not spec.trials:
         tasks[0] = replace(tasks[0], in_sample_origins=cell.split.validation_origins)
     return tasks
@@ -113,9 +115,13 @@ def _backtest_tasks(cell: Cell, spec: SuiteSpec, params: dict[str, Any]) -> list
 
 def _test_tables(cell: Cell, spec: SuiteSpec, outcomes: list[Outcome]) -> list[pd.DataFrame]:
     origins = cell.split.test_origins
-    fitted = np.concatenate([np.asarray(outcome.forecasts) for outcome in outcomes])
-    by_seed = np.split(fitted, len(fitted) // len(origins))
-    tables = [forecast_table(cell.history, origins, forecasts) for forecasts in by_seed]
+    refits, has_placebos = len(_refit_stretches(cell, spec)), all(own.placebos is not None for own in outcomes)
+    tables = []
+    for first in range(0, len(outcomes), refits):
+        fits = outcomes[first : first + refits]
+        forecasts = np.concatenate([np.asarray(fit.forecasts) for fit in fits])
+        placebos = np.concatenate([np.asarray(fit.placebos) for fit in fits], axis=1) if has_placebos else None
+        tables.append(forecast_table(cell.history, origins, forecasts, placebos))
     return [tables[seed % len(tables)].assign(seed=seed, period="test") for seed in range(spec.seeds)]
 
 

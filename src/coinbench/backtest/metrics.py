@@ -1,17 +1,20 @@
-"""Tables of forecasts beside what happened, and the errors measured on them."""
+"""Tables of forecasts beside what happened, and their losses."""
 
 import numpy as np
 import pandas as pd
 
 from coinbench.plugins.features import future_returns
 from coinbench.plugins.history import History
-from coinbench.plugins.losses import QUANTILE_LEVELS, Loss
+from coinbench.plugins.losses import QUANTILE_LEVELS, Loss, symmetric_quantiles
 
-METRICS = ["skill", "rmse", "mae", "mse", "mape"]
 QUANTILE_COLUMNS = [f"q{100 * level:02.0f}" for level in QUANTILE_LEVELS]
+OUTPUT_COLUMNS = ["forecast", *QUANTILE_COLUMNS]
+PLACEBO_PREFIX = "placebo_"
 
 
-def forecast_table(history: History, span: range, forecasts: np.ndarray) -> pd.DataFrame:
+def forecast_table(
+    history: History, span: range, forecasts: np.ndarray, placebos: np.ndarray | None = None
+) -> pd.DataFrame:
     """One row for each origin and step whose target is an observed bar."""
     origins = np.array(span)
     targets = origins[:, None] + np.arange(1, forecasts.shape[1] + 1)
@@ -21,7 +24,28 @@ def forecast_table(history: History, span: range, forecasts: np.ndarray) -> pd.D
     origin, target, values = origins[rows], targets[scored], forecasts[scored]
     table = {"origin": times[origin], "horizon": steps + 1, "forecast": values[:, 0]}
     table |= {"actual": close[target], "target": times[target], "origin_close": close[origin]}
-    return pd.DataFrame(table | dict(zip(QUANTILE_COLUMNS, values[:, 1:].T, strict=False)))
+    table |= dict(zip(QUANTILE_COLUMNS, values[:, 1:].T, strict=False))
+    return pd.DataFrame(table | ({} if placebos is None else placebo_columns(placebos[:, scored])))
+
+
+def placebo_columns(changes: np.ndarray) -> dict[str, np.ndarray]:
+    """From the log changes that the placebos make, by placebo, row and output."""
+    return {
+        f"{PLACEBO_PREFIX}{number}_{output}": values
+        for number, placebo in enumerate(changes, 1)
+        for output, values in zip(OUTPUT_COLUMNS, placebo.T, strict=False)
+    }
+
+
+def placebo_changes(table: pd.DataFrame) -> np.ndarray | None:
+    """The reverse of `placebo_columns`."""
+    values = table.filter(regex=f"^{PLACEBO_PREFIX}").to_numpy()
+    outputs = sum(column in table for column in OUTPUT_COLUMNS)
+    return values.reshape(len(table), -1, outputs).swapaxes(0, 1) if values.size else None
+
+
+def without_placebos(table: pd.DataFrame) -> pd.DataFrame:
+    return table.loc[:, ~table.columns.str.startswith(PLACEBO_PREFIX)]
 
 
 def forecast_returns(history: History, origins: np.ndarray, forecasts: np.ndarray) -> np.ndarray:
@@ -36,24 +60,7 @@ def losses_beside_naive(history: History, origins: np.ndarray, forecasts: np.nda
     """
     returns, actual = forecast_returns(history, origins, forecasts), future_returns(history, forecasts.shape[1])
     past = np.vstack([actual[origins[0] * 4 // 5 : origins[0]], np.zeros(actual.shape[1])])
-    point, spread = returns[..., 0], np.nanquantile(past, QUANTILE_LEVELS, axis=0).T
+    point, spread = returns[..., 0], symmetric_quantiles(past)
     quantiles = returns[..., 1:] if returns.shape[-1] > 1 else point[..., None] + spread
     actual = actual[origins]
     return np.array([loss.by_target(point, quantiles, actual), loss.by_target(np.zeros(1), spread, actual)])
-
-
-def score(table: pd.DataFrame) -> pd.DataFrame:
-    """The metrics for each step of the horizon: computed for each seed, then averaged."""
-    error = table["forecast"] - table["actual"]
-    ratio = table["forecast"] / table["actual"]
-    losses = pd.DataFrame({"mse": error**2, "mae": error.abs(), "mape": 100 * error.abs() / table["actual"]})
-    losses["log_mse"] = np.log(ratio.where(ratio > 0)) ** 2
-    losses["naive_log_mse"] = np.log(table["origin_close"] / table["actual"]) ** 2
-    groups = losses.groupby([table["horizon"], table["seed"]])
-    seeds = groups.mean(skipna=False).assign(targets=groups.size())
-    seeds["rmse"], seeds["log_rmse"] = np.sqrt(seeds["mse"]), np.sqrt(seeds["log_mse"])
-    # Where the price never moves, naive has no error to improve on.
-    seeds["skill"] = 1 - seeds["log_rmse"] / np.sqrt(seeds["naive_log_mse"].where(seeds["naive_log_mse"] > 0))
-    means = seeds.groupby("horizon")[["targets", *METRICS, "log_rmse"]].mean(skipna=False)
-    means["skill_sd"] = seeds.groupby("horizon")["skill"].std()
-    return means.astype({"targets": int}).replace([np.inf, -np.inf], np.nan)

@@ -5,6 +5,7 @@ import random
 import sys
 import time
 import traceback
+from collections.abc import Callable
 from copy import deepcopy
 from dataclasses import replace
 from functools import cache, partial
@@ -14,6 +15,7 @@ import numpy as np
 
 from coinbench.backtest.audit import Audit
 from coinbench.backtest.cuts import telling_cuts
+from coinbench.backtest.placebo import placebo_histories
 from coinbench.backtest.plugin_state import state_restored
 from coinbench.backtest.task import Outcome, Task
 from coinbench.base.digest import digest
@@ -114,15 +116,30 @@ def _backtest(model: Forecaster, task: Task) -> dict[str, Any]:
         has_target = origins[:, None] + np.arange(1, task.horizon + 1) < len(history)
         require_prices(np.where(has_target[..., None], forecasts, 1.0), history, origins)
     found = {"forecasts": forecasts, "leak": leak}
-    if task.in_sample_origins and forecasts.shape[-1] == 1:
-        try:
-            found["in_sample"] = predict(history.head(origins[0] + 1), np.array(task.in_sample_origins))
-        except (MemoryError, OSError):
-            raise
-        except Exception:
-            # A forecaster need not be able to forecast from inside its training data; it then has no quantiles.
-            pass
+    if task.in_sample_origins:
+        # A forecaster need not be able to forecast from inside its training data; it then has no quantiles.
+        found["in_sample"] = _if_able(partial(predict, history.head(origins[0] + 1), np.array(task.in_sample_origins)))
+    if leak is None and task.test_start is not None and history.sentiment is not None:
+        found["placebos"] = _if_able(partial(_placebo_changes, model, task, task.test_start, forecasts))
     return found
+
+
+def _placebo_changes(model: Forecaster, task: Task, test_start: int, forecasts: np.ndarray) -> np.ndarray:
+    # The fewest bars that it can be fitted on are more than its window.
+    histories = placebo_histories(task.history, test_start, model.min_bars(task.horizon) + task.horizon)
+    others = np.array([forecast(model, task.horizon, history, np.array(task.origins)) for history in histories])
+    with np.errstate(all="ignore"):
+        return np.asarray(np.log(others / forecasts), dtype=np.float32)
+
+
+def _if_able(compute: Callable[[], np.ndarray]) -> np.ndarray | None:
+    """A fault of the machine may pass, so it fails the task, which the next run then tries again."""
+    try:
+        return compute()
+    except (MemoryError, OSError):
+        raise
+    except Exception:
+        return None
 
 
 def _sees_later_bars(model: Forecaster) -> bool:

@@ -33,13 +33,15 @@ class Task:
     pruning_thresholds: tuple[float, ...] = ()
     in_sample_origins: range = range(0)
     """Training origins to forecast from too, where no trial has measured the errors."""
+    test_start: int | None = None
+    """The test period's first origin. If it is set and there is a feed, the task forecasts from placebos too."""
     is_trial: bool = False
 
     @property
     def key(self) -> str:
         """Stands for all that determines the outcome."""
         terms = self.loss.name, self.seed, self.origins, self.horizon, self.is_trial, self.in_sample_origins
-        audit = self.audit_cuts, self.audit_share
+        audit = self.audit_cuts, self.audit_share, self.test_start
         return f"{self.data_and_code_key}-{digest(sorted(self.params.items()), terms, audit, self.pruning_thresholds)}"
 
     @property
@@ -62,6 +64,8 @@ class Outcome:
     forecasts: np.ndarray | None = None
     """By origin and step: the close, then any quantiles. None if the task failed or was pruned."""
     in_sample: np.ndarray | None = None
+    placebos: np.ndarray | None = None
+    """For each placebo copy of the feed, the log of its forecasts over `forecasts`."""
     curves: dict[str, list[float]] = field(default_factory=dict)
     leak: Leak | None = None
     error: str | None = None

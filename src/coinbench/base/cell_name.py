@@ -1,6 +1,6 @@
 """A cell's name on its board, and the ways in which it is written."""
 
-from collections.abc import Container
+from collections.abc import Collection, Container
 from typing import Any, NamedTuple
 
 BASELINE = "naive"
@@ -34,3 +34,10 @@ class CellName(NamedTuple):
 
 
 NAIVE = CellName(BASELINE)
+
+
+def find_row(text: str, names: Collection[CellName]) -> CellName | None:
+    """`NAME:SENTIMENT`, or `NAME` for its row without sentiment, or else for its only row."""
+    own = [name for name in names if name.forecaster == text]
+    matches = [name for name in names if str(name) == text or name == CellName(text)]
+    return next(iter(matches or (own if len(own) == 1 else [])), None)

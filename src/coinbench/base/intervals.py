@@ -36,6 +36,12 @@ def parse_moment(given: Any) -> pd.Timestamp:
     raise ValueError(f'should be a date such as "2021-01-31", but is {given!r}')
 
 
+def moment_after(given: Any) -> pd.Timestamp:
+    """An inclusive end as an exclusive one. A date includes its whole day."""
+    is_whole_day = type(given) is date or (isinstance(given, str) and len(given.strip()) <= len("2024-01-31"))
+    return parse_moment(given) + (DAY if is_whole_day else pd.Timedelta(microseconds=1))
+
+
 def length(interval: Interval) -> pd.Timedelta:
     """A length that can be compared: a month counts as the mean month."""
     return interval if isinstance(interval, pd.Timedelta) else interval.months * MEAN_MONTH

@@ -8,12 +8,17 @@ import typer
 
 import coinbench
 from coinbench.base.console import notice
+from coinbench.base.errors import InputError
 from coinbench.cli.flags import JOIN_FLAGS, POST_FLAGS, PRICE_FLAGS, SERIES_FLAGS, Jobs, Store, StoredSuite, with_flags
 
 app = typer.Typer()
 
 Against = Annotated[str, typer.Option(metavar="NAME[:SENTIMENT]", help="The row that every other is tested against.")]
-LossName = Annotated[Literal["squared", "pinball"], typer.Option(help="Judge the point forecasts, or the quantiles.")]
+LossName = Literal["squared", "pinball"]
+JudgedBy = Annotated[
+    LossName | None,
+    typer.Option(case_sensitive=False, help="Judge the point forecasts, or the quantiles; default as the run did."),
+]
 
 
 @app.command()
@@ -29,6 +34,10 @@ def run(
     horizon: Annotated[int | None, typer.Option(help="How many bars ahead to forecast.")] = None,
     test: Annotated[str | None, typer.Option(help="The test period: a share, or the first target's date.")] = None,
     refit_every: Annotated[str | None, typer.Option(help="Bars, or a time such as 90d; 0 fits once.")] = None,
+    loss: Annotated[
+        LossName | None,
+        typer.Option(case_sensitive=False, help="Train, tune and rank the point forecasts, or the quantiles."),
+    ] = None,
     prices: Annotated[Path | None, typer.Option(help="Your own bars, in place of the suite's datasets.")] = None,
     posts: Annotated[Path | None, typer.Option(help="Your own posts, to be scored: a file or a folder.")] = None,
     sentiment: Annotated[Path | None, typer.Option(help="Your own ready-made series.")] = None,
@@ -41,21 +50,22 @@ def run(
     scheduler: Annotated[str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask cluster.")] = None,
     force: Annotated[bool, typer.Option("--force", help="Compute again what the store already has.")] = False,
     store: Store = None,
+    print_all: Annotated[bool, typer.Option("--all", help="Print every row and step, not only the leaders.")] = False,
     **options: Any,
 ) -> None:
-    """Tune and backtest a suite's forecasters, then print the leaderboard."""
-    # Every flag is an argument of `coinbench.run`, under the same name.
-    arguments = {name: value for name, value in locals().items() if name != "options"} | options
-    from coinbench.cli.tables import print_leaderboard
+    """Tune and backtest a suite's forecasters, then print the leaders and the answers."""
+    # Every other flag is an argument of `coinbench.run`, under the same name.
+    arguments = {name: value for name, value in locals().items() if name not in ("options", "print_all")} | options
+    from coinbench.cli.boards import print_leaderboard, print_summary
 
     try:
         results = coinbench.run(**arguments)
     except KeyboardInterrupt:
         notice("Stopped. Every finished trial and fit is stored: the same command, without --force, goes on from here.")
         raise
-    print_leaderboard(results)
-    notice(f"\nThe report: {results.report()}\nThe store: {results.run.store.root}")
+    notice(f"The report: {results.report()}\nThe store: {results.run.store.root}")
     notice("Browse the runs in MLflow with `coinbench ui`, or `tox -e ui`.")
+    (print_leaderboard if print_all else print_summary)(results)
     if len(results.faults):
         raise typer.Exit(1)
 
@@ -67,28 +77,39 @@ def leaderboard(
         Literal["table", "json", "csv", "markdown", "latex"], typer.Option(case_sensitive=False)
     ] = "table",
     against: Against = "naive",
-    loss: LossName = "squared",
+    loss: JudgedBy = None,
+    horizon: Annotated[
+        str | None, typer.Option(metavar="1,7", help="These steps, or all. Default 1 for a table, and otherwise all.")
+    ] = None,
+    period: Annotated[str | None, typer.Option(help="Judge only this period of the suite, or calendar year.")] = None,
     show: Annotated[
-        Literal["verdicts", "errors", "trading", "overall"],
+        Literal["verdicts", "errors", "trading", "overall", "periods"],
         typer.Option(help="Which table. JSON and CSV always hold every column of the first three."),
     ] = "verdicts",
     store: Store = None,
 ) -> None:
     """Print a stored run's leaderboard."""
     from coinbench.base import export
-    from coinbench.cli.tables import print_leaderboard
-    from coinbench.show import markup, tables
+    from coinbench.cli.boards import print_leaderboard
+    from coinbench.show import markup, summary_tables, tables
 
-    results = coinbench.load(suite, store=store).compare(against, loss)
+    steps = _steps(horizon or ("1" if format == "table" else "all"))
+    results = coinbench.load(suite, store=store).compare(against, loss, period, steps)
     if format == "table":
         print_leaderboard(results, show)
     elif format in ("json", "csv"):
-        rows = results.overall if show == "overall" else results.leaderboard
+        rows = getattr(results, show if show in ("overall", "periods") else "leaderboard")
         sys.stdout.write(export.to_json(rows) if format == "json" else export.to_csv(rows))
     else:
         write = markup.to_markdown if format == "markdown" else markup.to_latex
-        boards = tables.text_tables(results.run.record, results.leaderboard, show)
-        sys.stdout.write(write(boards, tables.legend(results.leaderboard, show)))
+        sys.stdout.write(write(summary_tables.text_tables(results, show), tables.legend(results.leaderboard, show)))
+
+
+def _steps(given: str) -> list[int] | None:
+    try:
+        return None if given.strip().lower() == "all" else [int(step) for step in given.split(",") if step.strip()]
+    except ValueError:
+        raise InputError(f"--horizon: should be steps, such as 1,7, or all, but is {given!r}") from None
 
 
 @app.command()
@@ -99,7 +120,7 @@ def report(
         Path | None, typer.Option(help="A folder for each figure as SVG and PDF, with its data.")
     ] = None,
     against: Against = "naive",
-    loss: LossName = "squared",
+    loss: JudgedBy = None,
     store: Store = None,
 ) -> None:
     """Write a stored run's report, as one self-contained HTML file, and print its path."""

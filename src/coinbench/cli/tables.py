@@ -12,14 +12,15 @@ from coinbench.base import settings
 from coinbench.base.config import read_toml
 from coinbench.base.intervals import show_time
 from coinbench.plugins import registry
+from coinbench.plugins.darts_adapter import DartsForecaster
 from coinbench.plugins.forecaster import Forecaster
 
 if TYPE_CHECKING:
     from coinbench.serve.next_closes import NextCloses
-    from coinbench.show.results import Results
 
 WIDE_TERMINAL, LONG_HEADING = 112, 10
-ROW_STYLES = {"baseline": "bold", "better": "green", "worse": "red", "suspect": "yellow", "unranked": "dim"}
+# A darts model has quantiles only with a likelihood, which `build` alone knows.
+_WITHOUT_QUANTILES = (Forecaster.predict_quantiles, DartsForecaster.predict_quantiles)
 
 stdout = Console(markup=False, emoji=False, highlight=False)
 
@@ -36,28 +37,6 @@ def figures(*names: str) -> list[Column]:
         for name in names
     )
     return [Column(heading, justify="right", no_wrap=True) for heading in headings]
-
-
-def print_leaderboard(results: "Results", show: str = "verdicts") -> None:
-    from coinbench.show import tables
-
-    record, leaderboard = results.run.record, results.leaderboard
-    shown = [show, "overall"] if show == "verdicts" and len(record.datasets) > 1 else [show]
-    for name in shown:
-        for text in tables.text_tables(record, leaderboard, name):
-            cells = text.cells
-            if name == "verdicts" and stdout.width < WIDE_TERMINAL:
-                cells = cells[[column for column in cells if column in tables.NARROW]]
-            grid = table(*(Column(c, overflow="fold") if c in tables.WORD_COLUMNS else figures(c)[0] for c in cells))
-            for row, kind in zip(cells.to_numpy(), text.kinds, strict=True):
-                grid.add_row(*row, style=ROW_STYLES.get(kind))
-            stdout.print(f"\n{text.title}", style="bold")
-            stdout.print(text.caption, grid, sep="\n")
-            for note in text.notes:
-                stdout.print(note, soft_wrap=True)
-    stdout.print("\n" + tables.legend(leaderboard, show), style="dim")
-    for sentence in results.findings if show == "verdicts" else ():
-        stdout.print("\n" + sentence)
 
 
 def print_registry() -> None:
@@ -84,7 +63,7 @@ def _abilities(forecaster: type[Forecaster]) -> str:
     abilities = {
         f"sentiment {forecaster.uses_sentiment}": True,
         f"tunes {len(forecaster.search_space)}": forecaster.search_space,
-        "quantiles": forecaster.predict_quantiles is not Forecaster.predict_quantiles,
+        "quantiles": forecaster.predict_quantiles not in _WITHOUT_QUANTILES,
         "transfer": forecaster.uses_source,
         "ensemble": forecaster.members,
         str(forecaster.lacking()): forecaster.lacking(),

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from datetime import date
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -21,7 +20,7 @@ from coinbench.base import settings
 from coinbench.base.cell_name import NO_SENTIMENT
 from coinbench.base.config import Config, read_toml, validate
 from coinbench.base.errors import unknown
-from coinbench.base.intervals import DAY, Interval, length, parse_interval, parse_moment
+from coinbench.base.intervals import Interval, length, moment_after, parse_interval, parse_moment
 from coinbench.data.locations import Location
 from coinbench.plugins import registry
 from coinbench.plugins.scorer import Scorer
@@ -49,12 +48,6 @@ def _duration(given: Any) -> pd.Timedelta:
     if duration < pd.Timedelta(0):
         raise ValueError(f"should not be negative, but is {given!r}")
     return duration
-
-
-def _moment_after(given: Any) -> pd.Timestamp:
-    """An inclusive end as an exclusive one. A date includes its whole day."""
-    is_whole_day = type(given) is date or (isinstance(given, str) and len(given.strip()) <= len("2024-01-31"))
-    return parse_moment(given) + (DAY if is_whole_day else pd.Timedelta(microseconds=1))
 
 
 PositiveInterval = Annotated[Interval, PlainValidator(_positive_interval)]
@@ -121,7 +114,7 @@ class DatasetSpec(PriceOptions):
     simulate: Simulation | None = None
     interval: PositiveInterval | None = None
     start: Annotated[pd.Timestamp, PlainValidator(parse_moment)] | None = None
-    end: Annotated[pd.Timestamp, PlainValidator(_moment_after)] | None = None
+    end: Annotated[pd.Timestamp, PlainValidator(moment_after)] | None = None
     sentiment: dict[str, Annotated[SeriesSpec | PostsSpec, PlainValidator(_source)]] = {}
     checked: bool = False
     """Whether its owner has verified the timing of the prices and the feeds. It lifts `suspect`, never `leaked`."""

@@ -1,78 +1,106 @@
-"""One cell's forecasts at one step, as arrays of log returns, with the losses and quantiles that follow."""
+"""One cell's forecasts at one step, as arrays of log returns, with the losses and the figures that follow."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
-from coinbench.backtest.cell_result import CellResult
-from coinbench.backtest.metrics import QUANTILE_COLUMNS
-from coinbench.plugins.losses import NO_CHANGE, QUANTILE_LEVELS, Loss, pinball_loss
-
-MIN_PAST_ERRORS = 20
+from coinbench.backtest.metrics import OUTPUT_COLUMNS, placebo_changes
+from coinbench.plugins.losses import LOSSES, NO_CHANGE, SQUARED, Loss
 
 
 @dataclass(frozen=True, eq=False)
 class Returns:
-    origins: pd.DatetimeIndex
-    actual: np.ndarray
-    """By target."""
-    forecast: np.ndarray
-    """By seed and target."""
-    pinball: np.ndarray | None
-    """By seed and target: the loss, averaged over the levels."""
-    coverage: float
+    """The last axis of each array is the targets'."""
 
-    def losses(self, loss: Loss) -> np.ndarray | None:
-        """By seed and target."""
-        return self.pinball if loss.needs_quantiles else np.asarray(loss.of_errors(self.forecast - self.actual))
+    origins: pd.DatetimeIndex
+    targets: pd.DatetimeIndex
+    closes: np.ndarray
+    """The actual ones."""
+    actual: np.ndarray
+    forecast: np.ndarray
+    """By seed."""
+    losses: Mapping[Loss, np.ndarray]
+    """By seed. Without quantiles there is no pinball loss."""
+    placebo_losses: Mapping[Loss, np.ndarray]
+    """By seed: the mean over the placebo copies of the feed."""
+    breaches: np.ndarray | None
+    """The share of seeds whose lowest quantile the return fell below, and then whose highest it rose above."""
+
+    def __getitem__(self, chosen: np.ndarray) -> "Returns":
+        def cut(losses: Mapping[Loss, np.ndarray]) -> dict[Loss, np.ndarray]:
+            return {loss: own[:, chosen] for loss, own in losses.items()}
+
+        series = self.origins[chosen], self.targets[chosen], self.closes[chosen], self.actual[chosen]
+        breaches = None if self.breaches is None else self.breaches[:, chosen]
+        return Returns(*series, self.forecast[:, chosen], cut(self.losses), cut(self.placebo_losses), breaches)
+
+    def errors(self) -> dict[str, float]:
+        """Each is computed for each seed, and then averaged."""
+        relative = np.expm1(self.forecast - self.actual)
+        misses, return_rmse = self.closes * relative, np.sqrt(self.losses[SQUARED].mean(axis=1))
+        # Where the price never moves, naive has no error to improve on.
+        skill = 1 - return_rmse / (np.sqrt(np.mean(self.actual**2)) or np.nan)
+        mse = np.mean(misses**2, axis=1)
+        by_seed = {"skill": skill, "return_rmse": return_rmse, "rmse": np.sqrt(mse), "mse": mse}
+        by_seed |= {"mae": np.abs(misses), "mape": 100 * np.abs(relative)}
+        spread = float(pd.Series(skill).std())
+        return {name: float(own.mean()) for name, own in by_seed.items()} | {"skill_sd": spread}
 
     def direction_accuracy(self) -> float:
         """The share of calls that were right, where both the forecast and the price moved."""
         called = (np.abs(self.forecast) > NO_CHANGE) & (self.actual != 0)
         right = called & (np.sign(self.forecast) == np.sign(self.actual))
         calling = called.any(axis=1)
-        return float(np.mean(right.sum(axis=1)[calling] / called.sum(axis=1)[calling])) if calling.any() else np.nan
+        if not (calling.any() and np.isfinite(self.forecast).all()):
+            return np.nan
+        return float(np.mean(right.sum(axis=1)[calling] / called.sum(axis=1)[calling]))
 
 
-def with_quantiles(result: CellResult) -> pd.DataFrame | None:
-    """The test forecasts with their quantiles: the forecaster's own, or else from its errors before the test."""
-    test = result.period("test")
-    if test is None or QUANTILE_COLUMNS[0] in test:
-        return test
-    spreads = np.full((test["horizon"].max() + 1, len(QUANTILE_LEVELS)), np.nan)
-    for period in ("in-sample", "validation"):
-        for step, spread in error_quantiles(result.period(period)).items():
-            spreads[step] = spread
-    quantiles = test[["forecast"]].to_numpy() * np.exp(spreads[test["horizon"]])
-    return test.join(pd.DataFrame(quantiles, test.index, QUANTILE_COLUMNS))
-
-
-def error_quantiles(past: pd.DataFrame | None) -> dict[int, np.ndarray]:
-    """For each step with enough of them, the quantiles of the errors in log price."""
-    if past is None:
+def returns_by_step(forecasts: pd.DataFrame | None, with_placebos: pd.DataFrame | None = None) -> dict[int, Returns]:
+    """`with_placebos` has the same rows as they were stored."""
+    if forecasts is None:
         return {}
-    errors = _log(past["actual"] / past["forecast"]).dropna()
-    steps = errors.groupby(past["horizon"])
-    return {step: np.quantile(own, QUANTILE_LEVELS) for step, own in steps if len(own) >= MIN_PAST_ERRORS}
+    changes = None if with_placebos is None else placebo_changes(with_placebos)
+    return {
+        step: _returns(forecasts.iloc[rows], None if changes is None else changes[:, rows])
+        for step, rows in forecasts.groupby("horizon").indices.items()
+    }
 
 
-def returns_by_step(result: CellResult) -> dict[int, Returns]:
-    test = with_quantiles(result)
-    return {} if test is None else {step: _returns(rows) for step, rows in test.groupby("horizon")}
+def score(forecasts: pd.DataFrame) -> pd.DataFrame:
+    """The errors at each step."""
+    steps = returns_by_step(forecasts)
+    return pd.DataFrame([{"targets": len(own.actual), **own.errors()} for own in steps.values()], list(steps))
 
 
-def _returns(rows: pd.DataFrame) -> Returns:
+def _returns(rows: pd.DataFrame, placebo_changes: np.ndarray | None) -> Returns:
     seeds = rows["seed"].nunique()
-    logs = _log(rows[["actual", "forecast", *QUANTILE_COLUMNS]].div(rows["origin_close"], axis=0)).to_numpy()
-    logs = logs.reshape(seeds, -1, logs.shape[1])
-    actual, quantiles = logs[0, :, 0].copy(), logs[:, :, 2:]
-    pinball, coverage = None, np.nan
-    if np.isfinite(quantiles).all():
-        pinball = pinball_loss(quantiles, actual)
-        coverage = float(np.mean((quantiles[..., 0] <= actual) & (actual <= quantiles[..., -1])))
-    return Returns(pd.DatetimeIndex(rows["origin"][: len(actual)]), actual, logs[:, :, 1].copy(), pinball, coverage)
+    ratios = rows.reindex(columns=["actual", *OUTPUT_COLUMNS]).to_numpy() / rows[["origin_close"]].to_numpy()
+    logs = np.log(np.where((ratios > 0) & np.isfinite(ratios), ratios, np.nan)).reshape(seeds, -1, ratios.shape[1])
+    actual, outputs = logs[0, :, 0].copy(), logs[..., 1:]
+
+    losses, placebo_losses = _losses(outputs, actual), {}
+    if placebo_changes is not None and np.isfinite(placebo_changes).all():
+        # Quantiles that come from past errors move with the point forecast.
+        each = [_losses(outputs + changes.reshape(seeds, len(actual), -1), actual) for changes in placebo_changes]
+        placebo_losses = {loss: np.mean([own[loss] for own in each], axis=0) for loss in losses}
+    breaches = np.mean([actual < outputs[..., 1], actual > outputs[..., -1]], axis=1)
+    first_seed = rows[: len(actual)]
+    return Returns(
+        origins=pd.DatetimeIndex(first_seed["origin"]),
+        targets=pd.DatetimeIndex(first_seed["target"]),
+        closes=first_seed["actual"].to_numpy(),
+        actual=actual,
+        forecast=outputs[..., 0].copy(),
+        losses=losses,
+        placebo_losses=placebo_losses,
+        breaches=breaches if np.isfinite(outputs).all() else None,
+    )
 
 
-def _log(ratios: pd.DataFrame) -> pd.DataFrame:
-    return np.log(ratios.where((ratios > 0) & np.isfinite(ratios)))
+def _losses(outputs: np.ndarray, actual: np.ndarray) -> dict[Loss, np.ndarray]:
+    point, quantiles = outputs[..., 0], outputs[..., 1:]
+    possible = [loss for loss in LOSSES.values() if not loss.needs_quantiles or np.isfinite(quantiles).all()]
+    return {loss: loss.by_target(point, quantiles, actual) for loss in possible}

@@ -1,26 +1,21 @@
-"""Tests of whether one series of losses is really lower than another."""
+"""The statistical tests, and their correction for the number of rows."""
 
 import math
-import warnings
+from collections.abc import Mapping
 from dataclasses import dataclass
-from itertools import islice
+from typing import TypeVar
 
 import numpy as np
-from arch.bootstrap import MCS, StationaryBootstrap
-from scipy import stats
+from scipy import special
 from statsmodels.stats.diagnostic import pesaran_timmermann
-from statsmodels.tsa.stattools import diebold_mariano_test
+from statsmodels.stats.sandwich_covariance import S_hac_simple
 
-LEVEL = 0.05
-POWER = 0.8
-CONFIDENCE_SET_LEVEL = 0.10
-RESAMPLES = 1000
-# The time for a confidence set grows with the square of the cells.
-MAX_CELLS_FOR_CONFIDENCE_SET = 500
 MIN_TARGETS = 30
 MIN_TARGETS_PER_STEP = 10
 # Losses closer than this, as a share of their size, differ only by rounding.
 ROUNDING = 1e-9
+
+Key = TypeVar("Key")
 
 
 @dataclass(frozen=True)
@@ -29,13 +24,19 @@ class Difference:
 
     mean: float
     standard_error: float
-    p_value: float
     targets: int
 
-    def detectable(self, comparisons: int) -> float:
-        """The smallest true difference that the test would find four times in five, at Holm's strictest level."""
-        quantiles = stats.t.ppf([1 - LEVEL / 2 / comparisons, POWER], self.targets - 1)
-        return float(quantiles.sum() * self.standard_error)
+    @property
+    def p_value(self) -> float:
+        """Two-sided."""
+        return 2 * min(self.p_lower, 1 - self.p_lower) if self.mean else 1.0
+
+    @property
+    def p_lower(self) -> float:
+        """One-sided, for the first loss being the lower."""
+        if not self.standard_error:
+            return float(self.mean >= 0)
+        return float(special.stdtr(self.targets - 1, self.mean / self.standard_error))
 
 
 def is_testable(targets: int, step: int) -> bool:
@@ -48,21 +49,41 @@ def lags(targets: int, step: int) -> int:
 
 
 def diebold_mariano(losses: np.ndarray, other: np.ndarray, step: int) -> Difference:
-    """Two-sided, with Newey and West's variance and the small-sample correction of Harvey, Leybourne and Newbold."""
-    targets, mean, size = len(losses), float(np.mean(losses - other)), np.mean(losses + other)
-    if np.abs(losses - other).max() <= ROUNDING * size:
-        return Difference(0.0, 0.0, 1.0, targets)
-    test = diebold_mariano_test(
-        np.zeros(targets),
-        losses / size,
-        other / size,
-        criterion=lambda _actual, loss: loss,
-        lags=lags(targets, step),
-        harvey_adj=True,
-        horizon=step,
-    )
-    statistic, p_value = test[:2]
-    return Difference(mean, abs(mean / statistic) if statistic else math.nan, p_value, targets)
+    """With Newey and West's variance, and the small-sample correction of Harvey, Leybourne and Newbold."""
+    differences, targets = losses - other, len(losses)
+    if np.abs(differences).max() <= ROUNDING * np.mean(losses + other):
+        return Difference(0.0, 0.0, targets)
+    long_run_variance = S_hac_simple(differences - differences.mean(), lags(targets, step)).item() / targets
+    corrected_targets = targets + 1 - 2 * step + step * (step - 1) / targets
+    return Difference(float(differences.mean()), math.sqrt(max(long_run_variance, 0) / corrected_targets), targets)
+
+
+def signal_p_value(agreement: np.ndarray) -> float:
+    """Clark and West's one-sided test that a forecast and the move agree, with Hodrick's variance for long steps.
+
+    Both rows of `Evidence.agreement` must pass. With the first alone, "always up" would be a signal in any rising
+    market. With the second alone, reverting to an average would be one in a random walk.
+    """
+    sizes = np.sqrt(np.sum(agreement**2, axis=1))
+    return float(special.ndtr(-np.min(agreement.sum(axis=1) / sizes))) if sizes.all() else 1.0
+
+
+def breach_p_value(breaches: np.ndarray, promised: float, step: int) -> float:
+    """Two-sided: whether a quantile is breached as often as it should be. Breaches may come in clusters."""
+    found = diebold_mariano(breaches, np.full(len(breaches), promised), step)
+    # Rare breaches show too little variance of their own, and none if there are none.
+    at_least = math.sqrt(promised * (1 - promised) * (1 + (step - 1) / 3) / len(breaches))
+    return Difference(found.mean, max(found.standard_error, at_least), found.targets).p_value
+
+
+def direction_p_value(actual: np.ndarray, forecast: np.ndarray, step: int) -> float:
+    """Pesaran and Timmermann's one-sided test, on returns that do not overlap."""
+    actual, forecast = actual[::step], forecast[::step]
+    # Like any test on a table of counts, it needs a few cases in each margin.
+    rarest = min(np.sum(sign * moves > 0) for moves in (actual, forecast) for sign in (1, -1))
+    if len(actual) < MIN_TARGETS or rarest < 5:
+        return math.nan
+    return float(pesaran_timmermann(actual, forecast, alternative="larger").pvalue)
 
 
 def holm(p_values: np.ndarray, untested: int = 0) -> np.ndarray:
@@ -75,45 +96,7 @@ def holm(p_values: np.ndarray, untested: int = 0) -> np.ndarray:
     return corrected
 
 
-def resampled_means(losses: np.ndarray, step: int) -> np.ndarray:
-    """The means of each column over block-bootstrap resamples of the rows, shaped (resamples, columns)."""
-    targets = len(losses)
-    draws = StationaryBootstrap(_block(targets, step), np.arange(targets), seed=0).bootstrap(RESAMPLES)
-    counts = (np.bincount(rows, minlength=targets) for (rows,), _ in draws)
-    means = []
-    while batch := list(islice(counts, 50)):
-        means.append(np.array(batch, dtype=float) @ losses / targets)
-    return np.concatenate(means)
-
-
-def confidence_set(losses: np.ndarray, step: int) -> np.ndarray:
-    """Which columns are in Hansen, Lunde and Nason's model confidence set. Equal columns share their fate."""
-    scaled = losses / losses.mean()
-    prints = [np.round(column / (1000 * ROUNDING)).tobytes() for column in scaled.T]
-    firsts = [prints.index(own) for own in prints]
-    distinct = sorted(set(firsts))
-    if len(distinct) < 2:
-        return np.ones(len(firsts), dtype=bool)
-    block = _block(len(losses), step)
-    models = MCS(scaled[:, distinct], CONFIDENCE_SET_LEVEL, RESAMPLES, block, method="max", seed=0)
-    with warnings.catch_warnings():
-        # It warns of losses whose difference never varies, and then handles them.
-        warnings.simplefilter("ignore", RuntimeWarning)
-        models.compute()
-    return np.isin(firsts, [distinct[position] for position in map(int, models.included)])  # type: ignore[arg-type]
-
-
-def direction_p_value(actual: np.ndarray, forecast: np.ndarray, step: int) -> float:
-    """Pesaran and Timmermann's one-sided test, on returns that do not overlap."""
-    actual, forecast = actual[::step], forecast[::step]
-    # Like any test on a table of counts, it needs a few cases in each margin.
-    if (
-        len(actual) < MIN_TARGETS
-        or min(np.sum(sign * moves > 0) for moves in (actual, forecast) for sign in (1, -1)) < 5
-    ):
-        return math.nan
-    return float(pesaran_timmermann(actual, forecast, alternative="larger").pvalue)
-
-
-def _block(targets: int, step: int) -> int:
-    return lags(targets, step) + 1
+def corrected(p_values: Mapping[Key, float], comparisons: int) -> dict[Key, float]:
+    """Holm's method over so many comparisons, of which these are the ones that could be made."""
+    raw = np.array(list(p_values.values()), dtype=float)
+    return dict(zip(p_values, holm(raw, comparisons - int(np.isfinite(raw).sum())).tolist(), strict=True))

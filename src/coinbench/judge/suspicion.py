@@ -7,36 +7,55 @@ import numpy as np
 import pandas as pd
 
 from coinbench.base.cell_name import NAIVE, NO_SENTIMENT, CellName
-from coinbench.judge.columns import SUSPECT
+from coinbench.judge.columns import ADVICE, SUSPECT, is_doubted
 from coinbench.judge.returns import Returns
-from coinbench.plugins.losses import QUANTILE_LEVELS, pinball_loss
+from coinbench.judge.scored_board import ScoredBoard
+from coinbench.plugins.losses import PINBALL, QUANTILE_LEVELS
 
 # More than real markets give: of naive's RMSE, and of a volatility model's pinball loss.
 MAX_SKILL, MAX_GAIN_OVER_VOLATILITY = 0.02, 0.05
 HALF_LIVES = (8, 32, 1e6)
 _WINS = {"verdict": "better", "sentiment_verdict": "helps"}
 
-Rows = Mapping[CellName, dict[str, Any]]
+Causes = Mapping[tuple[str, int, CellName], str]
+"""By dataset, step and row: why a win would be doubtful."""
 
 
-def mark(rows: Rows, first_step: Rows, doubts: Mapping[CellName, str | None], reference: CellName | None) -> None:
-    """Changes a board's rows. `doubts` has each ranked row that is not checked, with any doubt about its data."""
-    for name, doubt in doubts.items():
-        row = rows[name]
-        # A gain beyond belief one bar ahead casts doubt on the later steps too.
-        cause = doubt or _beyond_belief(row) or _beyond_belief(first_step.get(name, row))
+def inherited(causes: Causes, board: ScoredBoard, name: CellName) -> str | None:
+    """A gain beyond belief one bar ahead casts doubt on the later steps too."""
+    return causes.get((board.dataset, 1, name)) or causes.get((board.dataset, board.step, name))
+
+
+def cause(row: Mapping[str, Any], known: str | None) -> str | None:
+    """Why a win of a row that is not checked would be doubtful."""
+    return row.get("doubt") or known or _beyond_belief(row)
+
+
+def causes_in(leaderboard: pd.DataFrame) -> Causes:
+    """What a leaderboard doubts, for the verdicts that rest on the same forecasts: by period, or pooled."""
+    is_marked = is_doubted(leaderboard)
+    rows = leaderboard.assign(
+        cause=leaderboard["reason"].str.removesuffix(ADVICE).where(is_marked, leaderboard["doubt"])
+    )
+    return {(row.dataset, row.horizon, CellName.of(row)): row.cause for row in rows.dropna(subset="cause").itertuples()}
+
+
+def mark(
+    rows: Mapping[CellName, dict[str, Any]], causes: Mapping[CellName, str | None], reference: CellName | None
+) -> None:
+    """Changes a board's rows, so that none with a cause for doubt shows a win."""
+    for name, row in ((name, rows[name]) for name, cause in causes.items() if cause):
         wins = [column for column, win in _WINS.items() if row.get(column) == win]
         # That another row is worse than the reference is a win of the reference's.
         is_reference = name == reference and name != NAIVE
         beaten = [other for other in rows.values() if is_reference and other.get("verdict") == "worse"]
-        row["doubt"] = doubt
-        if cause and (wins or beaten):
+        if wins or beaten or row.get("signal") or _beyond_belief(row):
             row |= dict.fromkeys([*wins, "verdict"] if beaten else wins, SUSPECT)
-            row["reason"] = f"{cause}. If the data is right, set checked = true or --checked"
+            row |= {"signal": None, "signal_p_value": None, "reason": f"{causes[name]}{ADVICE}"}
             for other in beaten:
                 other["verdict"] = None
         # A confidence set that holds this row and not naive would call it a win all the same.
-        if cause and row.get("confidence_set") and not rows[NAIVE].get("confidence_set"):
+        if row.get("confidence_set") and not rows[NAIVE].get("confidence_set"):
             for other in rows.values():
                 other["confidence_set"] = None
 
@@ -51,11 +70,11 @@ def volatility_yardstick(step: Returns, moves: Returns) -> np.ndarray:
     for half_life in HALF_LIVES:
         scale = sizes.ewm(halflife=half_life, adjust=False).mean().to_numpy()[closed] + 1e-12
         quantiles = scale[:, None] * np.quantile(step.actual / scale, QUANTILE_LEVELS)
-        candidates.append(pinball_loss(quantiles, step.actual))
-    return min(candidates, key=np.sum)
+        candidates.append(PINBALL.of_errors(quantiles - step.actual[:, None]))
+    return np.asarray(min(candidates, key=np.sum))
 
 
-def _beyond_belief(row: dict[str, Any]) -> str | None:
+def _beyond_belief(row: Mapping[str, Any]) -> str | None:
     if not (row.get("skill_low", 0) > MAX_SKILL or row.get("gain_over_volatility_low", 0) > MAX_GAIN_OVER_VOLATILITY):
         return None
     if row["sentiment"] == NO_SENTIMENT:

@@ -1,23 +1,27 @@
-"""The verdicts on one board: each cell against a reference, and against its twin without sentiment."""
+"""The verdicts on one board: each row's accuracy, its signal, and what its feed adds."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from coinbench.base.cell_name import NAIVE, NO_SENTIMENT, CellName
-from coinbench.judge import significance
-from coinbench.judge.returns import Returns
-from coinbench.judge.suspicion import volatility_yardstick
-from coinbench.plugins.losses import NO_CHANGE, SQUARED, Loss
+from coinbench.judge import bootstrap, power
+from coinbench.judge.columns import LEVEL
+from coinbench.judge.evidence import Evidence
+from coinbench.judge.significance import Difference, corrected, diebold_mariano, is_testable, signal_p_value
+from coinbench.plugins.losses import SQUARED, Loss
 
-# No cell can have this name, as it has no sentiment source.
-_YARDSTICK = CellName("volatility", "")
+# A one-sided test can run a little over its level. The correction for several rows leaves room for that.
+FEWEST_ONE_SIDED_COMPARISONS = 2
 
 Rivals = Mapping[CellName, CellName]
 """For each cell, the one that it is compared with."""
+Pairs = dict[CellName, tuple[np.ndarray, np.ndarray]]
+"""For each cell, its losses and those that they are compared with, by seed and moment."""
 Figures = Iterator[tuple[CellName, str, object]]
 """A cell, a column of the leaderboard, and the value there."""
 
@@ -26,94 +30,125 @@ Figures = Iterator[tuple[CellName, str, object]]
 class Board:
     step: int
     loss: Loss
-    cells: Mapping[CellName, Returns]
+    against: CellName | None
+    cells: Mapping[CellName, Evidence]
     """Only those that are `ok`: any other gets no verdict."""
     twins: Rivals
     planned: frozenset[CellName]
     """Every row that counts as a comparison, so that a row that fails or never runs makes no win easier."""
-    moves: Returns | None
-    """The returns over one bar."""
+    periods: int = 1
+    """How many periods are judged like this one. Each is another chance of a false win."""
+    yardstick: np.ndarray | None = None
+    """The losses of a volatility model, by which a gain is beyond belief."""
 
-    def verdicts(self, against: CellName | None) -> Mapping[CellName, dict[str, object]]:
-        rows = defaultdict[CellName, dict[str, object]](dict)
-        for name, column, value in self._figures(against) if NAIVE in self.cells else ():
+    def verdicts(self) -> Mapping[CellName, dict[str, Any]]:
+        rows = defaultdict[CellName, dict[str, Any]](dict)
+        for name, column, value in self._figures() if NAIVE in self.cells else ():
             rows[name][column] = value
+        self._agree_on_the_confidence_set(rows)
         return rows
 
     @cached_property
+    def _targets(self) -> int:
+        return int(self.cells[NAIVE].losses[SQUARED].shape[1])
+
+    @cached_property
     def _losses(self) -> dict[CellName, np.ndarray]:
-        """By seed and target."""
-        return {name: own for name, cell in self.cells.items() if (own := cell.losses(self.loss)) is not None}
+        return {name: cell.losses[self.loss] for name, cell in self.cells.items() if self.loss in cell.losses}
 
-    def _figures(self, against: CellName | None) -> Figures:
-        losses, actual = self._losses, self.cells[NAIVE].actual
-        versus = {name: against for name in losses if against is not None and against in losses}
-        pairs = {name: twin for name, twin in self.twins.items() if name in losses and twin in losses}
-        for column, rivals in (("gain", versus), ("sentiment_gain", pairs)):
-            for name, rival in rivals.items():
-                yield name, column, self.loss.gain(losses[name].mean(axis=1), losses[rival].mean(axis=1))
-        if not (significance.is_testable(len(actual), self.step) and actual.any()):
-            return
-        with_feed = sum(name.sentiment != NO_SENTIMENT for name in self.planned)
-        yield from self._tests("", versus, len(self.planned) - 1, win="better", defeat="worse")
-        yield from self._tests("sentiment_", pairs, with_feed, win="helps", defeat="hurts")
-        yield from self._intervals(versus, pairs)
-        yield from self._directions()
-        if 0 < len(losses) <= significance.MAX_CELLS_FOR_CONFIDENCE_SET:
-            means = np.column_stack([own.mean(axis=0) for own in losses.values()])
-            for name, is_in in zip(losses, significance.confidence_set(means, self.step), strict=True):
-                yield name, "confidence_set", is_in
-
-    def _tests(self, prefix: str, rivals: Rivals, comparisons: int, win: str, defeat: str) -> Figures:
-        by_target = {name: own.mean(axis=0) for name, own in self._losses.items()}
-        differences = {
-            name: significance.diebold_mariano(by_target[name], by_target[rival], self.step)
-            for name, rival in rivals.items()
-            if name != rival
+    @cached_property
+    def _pairs(self) -> dict[str, Pairs]:
+        """By the column that holds the gain."""
+        losses, naive = self._losses, self.cells[NAIVE].losses[SQUARED]
+        placebos = {name: cell.placebo_losses.get(self.loss) for name, cell in self.cells.items()}
+        reference = None if self.against is None else losses.get(self.against)
+        others: dict[str, Mapping[CellName, np.ndarray | None]] = {
+            "gain": dict.fromkeys(losses, reference),
+            "sentiment_gain": {name: losses.get(twin) for name, twin in self.twins.items()},
+            "placebo_gain": placebos,
+            "gain_over_volatility": dict.fromkeys(losses, self.yardstick),
         }
-        raw = np.array([difference.p_value for difference in differences.values()])
-        p_values = significance.holm(raw, comparisons - int(np.isfinite(raw).sum()))
-        for (name, difference), p_value in zip(differences.items(), p_values, strict=True):
-            yield name, f"{prefix}p_value", p_value
-            if p_value < significance.LEVEL:
-                yield name, f"{prefix}verdict", win if difference.mean < 0 else defeat
-                continue
-            yield name, f"{prefix}verdict", "tie"
-            # Between equal forecasts there is no gain that a test could have missed.
-            if difference.standard_error != 0:
-                reference = by_target[rivals[name]].mean(keepdims=True)
-                least = np.maximum(reference - difference.detectable(comparisons), 0)
-                yield name, f"{prefix}detectable_gain", self.loss.gain(least, reference)
+        return {"skill": {name: (cell.losses[SQUARED], naive) for name, cell in self.cells.items()}} | {
+            column: {name: (losses[name], other) for name, other in own.items() if name in losses and other is not None}
+            for column, own in others.items()
+        }
 
-    def _intervals(self, versus: Rivals, pairs: Rivals) -> Figures:
-        resampled = {loss: self._resampled(loss) for loss in {SQUARED, self.loss}}
-        wanted = [("skill", dict.fromkeys(self.cells, NAIVE), SQUARED)]
-        wanted += [("gain", dict(versus), self.loss), ("sentiment_gain", dict(pairs), self.loss)]
-        if _YARDSTICK in resampled[self.loss]:
-            wanted.append(("gain_over_volatility", dict.fromkeys(self._losses, _YARDSTICK), self.loss))
-        for column, rivals, loss in wanted:
-            for name, rival in rivals.items():
-                gains = loss.gain(resampled[loss][name], resampled[loss][rival])
+    def _loss_of(self, column: str) -> Loss:
+        return SQUARED if column == "skill" else self.loss
+
+    def _figures(self) -> Figures:
+        for column, pairs in self._pairs.items():
+            for name, (own, other) in pairs.items():
+                yield name, column, self._loss_of(column).gain(own.mean(axis=1), other.mean(axis=1))
+        if is_testable(self._targets, self.step) and self.cells[NAIVE].losses[SQUARED].any():
+            yield from self._accuracy()
+            yield from self._signals()
+            yield from self._feeds()
+            yield from self._resampled()
+
+    def _accuracy(self) -> Figures:
+        comparisons = self.periods * (len(self.planned) - 1)
+        found = {name: self._test(pair) for name, pair in self._pairs["gain"].items() if name != self.against}
+        for name, p_value in corrected({name: own.p_value for name, own in found.items()}, comparisons).items():
+            verdict = "tie" if p_value >= LEVEL else "better" if found[name].mean < 0 else "worse"
+            yield from ((name, "p_value", p_value), (name, "verdict", verdict))
+            if verdict == "tie":
+                yield name, "detectable_gain", power.ACCURACY.detectable_gain(self._targets, self.step, comparisons)
+
+    def _signals(self) -> Figures:
+        comparisons = max(self.periods * (len(self.planned) - 1), FEWEST_ONE_SIDED_COMPARISONS)
+        found = {name: signal_p_value(cell.agreement) for name, cell in self.cells.items() if name != NAIVE}
+        for name, p_value in corrected(found, comparisons).items():
+            yield from ((name, "signal_p_value", p_value), (name, "signal", p_value < LEVEL))
+            if p_value >= LEVEL:
+                detectable = power.SIGNAL.detectable_gain(self._targets, self.step, comparisons)
+                yield name, "signal_detectable_gain", detectable
+
+    def _feeds(self) -> Figures:
+        """A model and its twin differ by luck in training too. Only the placebos differ by the feed alone."""
+        with_feed = sum(name.sentiment != NO_SENTIMENT for name in self.planned)
+        comparisons = max(self.periods * with_feed, FEWEST_ONE_SIDED_COMPARISONS)
+        placebos = {name: self._test(pair).p_lower for name, pair in self._pairs["placebo_gain"].items()}
+        twins = {name: self._test(pair) for name, pair in self._pairs["sentiment_gain"].items() if name in placebos}
+        beats_placebos = corrected(placebos, comparisons)
+        loses_to_twin = corrected({name: own.p_value for name, own in twins.items()}, comparisons)
+        yield from ((name, "placebo_p_value", p_value) for name, p_value in beats_placebos.items())
+        for name, difference in twins.items():
+            p_value, side = (beats_placebos[name], "helps") if difference.mean < 0 else (loses_to_twin[name], "hurts")
+            yield name, "sentiment_p_value", p_value
+            yield name, "sentiment_verdict", side if p_value < LEVEL else "tie"
+            if p_value >= LEVEL:
+                detectable = power.PLACEBO.detectable_gain(self._targets, self.step, comparisons)
+                yield name, "sentiment_detectable_gain", detectable
+
+    def _test(self, pair: tuple[np.ndarray, np.ndarray]) -> Difference:
+        return diebold_mariano(pair[0].mean(axis=0), pair[1].mean(axis=0), self.step)
+
+    def _resampled(self) -> Figures:
+        """The intervals and the confidence set. All rows are resampled on the same targets."""
+        series = [own for pairs in self._pairs.values() for pair in pairs.values() for own in pair]
+        distinct = {id(own): own for own in [*series, *self._losses.values()]}
+        stacked = bootstrap.resampled_means(np.concatenate(list(distinct.values())).T, self.step)
+        seeds = np.cumsum(list(map(len, distinct.values())))
+        means = dict(zip(distinct, np.split(stacked, seeds[:-1], axis=1), strict=True))
+        for column, pairs in self._pairs.items():
+            for name, (own, other) in pairs.items():
+                gains = self._loss_of(column).gain(means[id(own)], means[id(other)])
                 # A resample in which the price never moves has no skill to measure.
-                low, high = np.nanquantile(gains, [0.025, 0.975]) if np.isfinite(gains).any() else (np.nan, np.nan)
+                gains = gains[np.isfinite(gains)]
+                low, high = np.quantile(gains, [0.025, 0.975]) if len(gains) else (np.nan, np.nan)
                 yield from ((name, f"{column}_low", low), (name, f"{column}_high", high))
+        if 0 < len(self._losses) <= bootstrap.MAX_CELLS_FOR_CONFIDENCE_SET:
+            observed = np.array([own.mean() for own in self._losses.values()])
+            resampled = np.column_stack([means[id(own)].mean(axis=1) for own in self._losses.values()])
+            for name, is_in in zip(self._losses, bootstrap.confidence_set(observed, resampled), strict=True):
+                yield name, "confidence_set", bool(is_in)
 
-    def _resampled(self, loss: Loss) -> dict[CellName, np.ndarray]:
-        """Mean losses by resample and seed. All cells are resampled on the same targets."""
-        losses = {name: own for name, cell in self.cells.items() if (own := cell.losses(loss)) is not None}
-        if not losses:
-            return {}
-        if loss.needs_quantiles and self.moves:
-            losses[_YARDSTICK] = volatility_yardstick(self.cells[NAIVE], self.moves)[None]
-        means = significance.resampled_means(np.concatenate(list(losses.values())).T, self.step)
-        seeds = np.cumsum(list(map(len, losses.values())))
-        return dict(zip(losses, np.split(means, seeds[:-1], axis=1), strict=True))
-
-    def _directions(self) -> Figures:
-        p_values = []
-        for cell in self.cells.values():
-            forecast = cell.forecast.mean(axis=0)
-            called = (np.abs(forecast) > NO_CHANGE) & (cell.actual != 0)
-            p_values.append(significance.direction_p_value(cell.actual[called], forecast[called], self.step))
-        corrected = significance.holm(np.array(p_values), len(self.planned) - len(self.cells))
-        return ((name, "direction_p_value", p_value) for name, p_value in zip(self.cells, corrected, strict=True))
+    def _agree_on_the_confidence_set(self, rows: Mapping[CellName, dict[str, Any]]) -> None:
+        """It allows for every pair of rows, so it could keep one that a verdict has shown to be beaten."""
+        is_reference_beaten = any(row.get("verdict") == "better" for row in rows.values())
+        for name, row in rows.items():
+            if row.get("confidence_set") and (
+                is_reference_beaten if name == self.against else row.get("verdict") == "worse"
+            ):
+                row["confidence_set"] = False

@@ -9,7 +9,8 @@ from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, Pos
 from coinbench.plugins.features import Features, future_returns
 from coinbench.plugins.forecaster import Forecaster
 from coinbench.plugins.history import History
-from coinbench.plugins.losses import LOSSES
+from coinbench.plugins.losses import LOSSES, QUANTILE_LEVELS, symmetric_quantiles
+from coinbench.plugins.size_features import SizeFeatures
 
 if TYPE_CHECKING:
     from torch import nn
@@ -19,6 +20,8 @@ MIN_EXAMPLES = 20
 
 class NetworkForecaster(Forecaster):
     """Turns a torch module into a forecaster. Write `build`; the shared loop trains it, on CUDA where there is one.
+
+    In a suite with `loss = "pinball"` the same module learns quantiles, from more inputs and with two outputs a step.
 
     Args:
         window: How many of the latest bars it reads.
@@ -52,7 +55,7 @@ class NetworkForecaster(Forecaster):
 
         Args:
             inputs: How many numbers describe each bar.
-            horizon: How many steps it forecasts.
+            horizon: How many outputs it needs: one for each step, or two to learn quantiles.
         """
         raise NotImplementedError(f"{type(self).__name__} must define build")
 
@@ -64,24 +67,37 @@ class NetworkForecaster(Forecaster):
         self.train(history, horizon)
 
     def predict_many(self, history: History, origins: np.ndarray, horizon: int) -> np.ndarray:
-        from coinbench.networks import training
+        outputs = self._outputs(history, origins)
+        point = outputs[..., QUANTILE_LEVELS.index(0.5)] if self._learns_quantiles else outputs
+        return self.closes(history, origins, point)[:, :horizon]
 
-        first = origins.min()
-        inputs = self.inputs(history, first, origins.max() + 1)
-        outputs = training.apply(self.network, inputs, origins - first)
-        return self.closes(history, origins, outputs)[:, :horizon]
+    def predict_quantiles(
+        self, history: History, origins: np.ndarray, horizon: int, levels: np.ndarray
+    ) -> np.ndarray | None:
+        if not self._learns_quantiles:
+            return None
+        outputs = self._outputs(history, origins)
+        by_level = [self.closes(history, origins, outputs[..., QUANTILE_LEVELS.index(level)]) for level in levels]
+        return np.stack(by_level, axis=-1)[:, :horizon]
 
     def start(self, history: History, horizon: int) -> None:
         """Learns the scales of `history`, and builds an untrained network for `horizon` steps."""
         import torch
 
+        from coinbench.networks.quantile_head import MEDIAN_RATE, QuantileHead
+
         torch.manual_seed(self.seed)
         self.learn_scales(history)
-        self.network = self.build(self.inputs(history, self.window, self.window + 1).shape[-1], horizon)
+        inputs = self.inputs(history, self.window, self.window + 1).shape[-1]
+        self.network = self.build(inputs, 2 * horizon if self._learns_quantiles else horizon)
+        if self._learns_quantiles:
+            median_rate = MEDIAN_RATE if self.target == "return" else 1.0
+            self.network = QuantileHead(self.network, self._usual_quantiles(history, horizon), median_rate)
 
     def learn_scales(self, history: History) -> None:
         """Takes the scales of the inputs and the targets from `history`."""
-        self.features = Features(history, self.columns, levels=self.target == "price")
+        kind = SizeFeatures if self._learns_quantiles else Features
+        self.features = kind(history, self.columns, levels=self.target == "price")
 
     def train(self, history: History, horizon: int, curve_prefix: str = "") -> None:
         """Trains further on `history`, for `horizon` steps. `curve_prefix` starts the names of the losses."""
@@ -90,7 +106,8 @@ class NetworkForecaster(Forecaster):
         first, stop = self.window, len(history) - 1
         settings = self.epochs, self.batch_size, self.learning_rate, self.weight_decay, self.patience, self.holdout
         schedule = training.Schedule(*settings, LOSSES[self._loss_name])
-        inputs, targets = self.inputs(history, first, stop), self.targets(history, horizon)[first:stop]
+        targets = (self.targets(history, horizon).T / self._units(history)).T[first:stop]
+        inputs = self.inputs(history, first, stop)
         for losses in training.train(self.network, inputs, targets, schedule, self.seed):
             self.report(**{curve_prefix + name: loss for name, loss in losses.items()})
 
@@ -116,3 +133,28 @@ class NetworkForecaster(Forecaster):
     def return_scales(self, horizon: int) -> np.ndarray:
         """A random walk's typical move at each step to `horizon`, so that all steps weigh the same in the loss."""
         return self.features.return_scale * np.sqrt(np.arange(1, horizon + 1))
+
+    @property
+    def _learns_quantiles(self) -> bool:
+        return LOSSES[self._loss_name].needs_quantiles
+
+    def _outputs(self, history: History, origins: np.ndarray) -> np.ndarray:
+        """In the units of `targets`. Quantiles have their levels as a last axis."""
+        from coinbench.networks import training
+
+        first = origins.min()
+        outputs = training.apply(self.network, self.inputs(history, first, origins.max() + 1), origins - first)
+        return np.asarray((outputs.T * self._units(history)[origins]).T)
+
+    def _units(self, history: History) -> np.ndarray:
+        """For each bar, what its targets are divided by. Quantiles of returns are learnt over the trailing scale."""
+        if isinstance(self.features, SizeFeatures) and self.target == "return":
+            return np.asarray(self.features.trailing_scale(history) / self.features.return_scale)
+        return np.ones(len(history))
+
+    def _usual_quantiles(self, history: History, horizon: int) -> np.ndarray:
+        """By step and level, those of the moves in `history`, in the units that the network learns in."""
+        returns = future_returns(history, horizon)
+        if self.target == "price":
+            return symmetric_quantiles(returns * history.bars[["close"]].to_numpy() / self.features.spread[0])
+        return symmetric_quantiles(returns / self.return_scales(horizon) / self._units(history)[:, None])

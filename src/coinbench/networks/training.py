@@ -54,8 +54,8 @@ def train(
         batches = _batches(shuffler.permutation(learn), schedule.batch_size)
         losses = {"train_loss": _train_epoch(network, optimiser, inputs, targets, batches, schedule.loss)}
         if schedule.patience:
-            errors, moves = apply(network, inputs, watch) - targets[watch], targets[watch]
-            own, of_zero = (np.nansum(schedule.loss.of_errors(misses)) for misses in (errors, moves))
+            outputs, actual = apply(network, inputs, watch), targets[watch]
+            own, of_zero = (np.nansum(schedule.loss.by_target(one, one, actual)) for one in (outputs, 0 * outputs))
             # As a share of the loss of a zero output, so that trials with other windows are comparable.
             losses[PRUNING_CURVE] = float(own / (of_zero or 1.0))
             if losses[PRUNING_CURVE] < best_loss:
@@ -107,9 +107,10 @@ def _train_epoch(
     with accelerated(network):
         for batch, own, share in zip(batches, wanted, shares, strict=True):
             outputs = network(_tensor(inputs[batch]))
-            if outputs.shape != own.shape:
-                raise ValueError(f"the network's output has shape {tuple(outputs.shape)}, not {tuple(own.shape)}")
-            batch_loss = loss.of_errors(outputs - own).ravel().dot(share.ravel())
+            if (shape := outputs.shape[:-1] if loss.needs_quantiles else outputs.shape) != own.shape:
+                raise ValueError(f"the network's output has shape {tuple(shape)}, not {tuple(own.shape)}")
+            errors = outputs - (own.unsqueeze(-1) if loss.needs_quantiles else own)
+            batch_loss = loss.of_errors(errors).ravel().dot(share.ravel())
             batch_loss.backward()
             optimiser.step()
             total += batch_loss.detach()

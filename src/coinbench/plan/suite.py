@@ -14,16 +14,17 @@ from coinbench.base import settings
 from coinbench.base.cell_name import BASELINE, NO_SENTIMENT, CellName
 from coinbench.base.config import Config, read_toml, validate
 from coinbench.base.errors import InputError, unknown
-from coinbench.base.intervals import Interval, length, parse_interval, parse_moment, show_interval
+from coinbench.base.intervals import Interval, length, moment_after, parse_interval, parse_moment, show_interval
 from coinbench.data.spec import DatasetFile, Names, PositiveInterval, find_dataset
 from coinbench.plugins import registry
 from coinbench.plugins.forecaster import Forecaster
-from coinbench.plugins.losses import SQUARED, Loss
+from coinbench.plugins.losses import LOSSES, SQUARED, Loss
 from coinbench.plugins.parameters import checked_params
 
 DEFAULT_SUITE = "quick"
 FALLBACK_SUITE = "demo"
 ANY = "*"
+MAX_PERIODS = 200
 
 
 def _test_period(given: Any) -> float | pd.Timestamp:
@@ -46,12 +47,33 @@ def _refit_period(given: Any) -> int | str:
     raise ValueError(f'should be a number of bars, or a length of time such as "90d", but is {given!r}')
 
 
+def _loss(given: Any) -> Loss:
+    if (name := str(given).strip().lower()) not in LOSSES:
+        raise ValueError(unknown("loss", str(given), LOSSES))
+    return LOSSES[name]
+
+
+def _period(given: Any) -> tuple[pd.Timestamp, pd.Timestamp]:
+    """Its start, and the first moment after it."""
+    if not (isinstance(given, list | tuple) and len(given) == 2):
+        raise ValueError(f'should be its first and last date, such as ["2022-01-01", "2022-12-31"], but is {given!r}')
+    if (start := parse_moment(given[0])) >= (stop := moment_after(given[1])):
+        raise ValueError(f"ends on {given[1]}, before it starts on {given[0]}")
+    return start, stop
+
+
 class SuiteSpec(Config):
     datasets: Annotated[Names, Field(min_length=1)]
     forecasters: Names | None = None
     horizon: Annotated[int, Field(ge=1, le=1_000)] = 1
     test: Annotated[float | pd.Timestamp, PlainValidator(_test_period)] = 0.2
     refit_every: Annotated[int | str, PlainValidator(_refit_period)] = 0
+    loss: Annotated[Loss, PlainValidator(_loss)] = SQUARED
+    """What is trained, tuned and ranked."""
+    periods: Annotated[
+        dict[str, Annotated[tuple[pd.Timestamp, pd.Timestamp], PlainValidator(_period)]], Field(max_length=MAX_PERIODS)
+    ] = {}
+    """Each gets verdicts of its own. By default they are the calendar years."""
     trials: Annotated[int, Field(ge=0, le=10_000)] = 8
     seeds: Annotated[int, Field(ge=1, le=1_000)] = 3
     fee: Annotated[float, Field(ge=0, le=0.1)] = 0.001
@@ -60,11 +82,6 @@ class SuiteSpec(Config):
     """Each is `NAME`, `NAME:SENTIMENT` or `*:SENTIMENT`."""
     params: dict[str, dict[str, Any]] = {}
     description: str = ""
-
-    @property
-    def loss(self) -> Loss:
-        """What the suite's forecasters are trained and tuned for."""
-        return SQUARED
 
     def bars_between_refits(self, bar: Interval) -> int:
         if isinstance(self.refit_every, int):

@@ -1,11 +1,13 @@
 """The base class that turns a darts model into a forecaster."""
 
+from collections.abc import Iterator
 from typing import Any, Literal
 
 import numpy as np
 from pydantic import PositiveInt
 
 from coinbench.base.console import quietly
+from coinbench.plugins import darts_draws
 from coinbench.plugins.features import Features
 from coinbench.plugins.forecaster import Forecaster
 from coinbench.plugins.history import History
@@ -15,6 +17,7 @@ class DartsForecaster(Forecaster):
     """Turns a darts model into a forecaster. Write `build`.
 
     A model that can forecast a new series is fitted once. Any other is fitted anew at each origin.
+    One with a likelihood is scored by its mean and its own quantiles.
 
     Args:
         target: What the model sees: "return" for log returns or "level" for log prices, in units of a typical return.
@@ -43,25 +46,41 @@ class DartsForecaster(Forecaster):
                 self.model.fit(series, **covariates, verbose=False)
 
     def predict_many(self, history: History, origins: np.ndarray, horizon: int) -> np.ndarray:
+        means = [draws.mean(axis=1) for draws in self._returns(history, origins, horizon)]
+        return np.asarray(history.bars[["close"]].to_numpy()[origins] * np.exp(np.column_stack(means)))
+
+    def predict_quantiles(
+        self, history: History, origins: np.ndarray, horizon: int, levels: np.ndarray
+    ) -> np.ndarray | None:
+        if self.model.likelihood is None:
+            return None
+        quantiles = [np.quantile(draws, levels, axis=1).T for draws in self._returns(history, origins, horizon)]
+        return np.asarray(history.bars["close"].to_numpy()[origins, None, None] * np.exp(np.stack(quantiles, axis=1)))
+
+    def _returns(self, history: History, origins: np.ndarray, horizon: int) -> Iterator[np.ndarray]:
+        """Step by step, draws of the log return from each origin. A model without a likelihood has just one."""
+        stretches = [self._stretch(history, origin, self.context) for origin in origins]
+        forecasts = self._forecasts(horizon, stretches, darts_draws.options(self.model, horizon))
+        last = np.array([series.values()[-1] for series, _ in stretches], dtype=float)
+        returns = np.zeros(1)
+        for draws in darts_draws.by_step(self.model, forecasts):
+            returns = returns + draws if self.target == "return" else draws - last
+            yield returns * self.features.return_scale
+
+    def _forecasts(self, horizon: int, stretches: list[tuple[Any, dict[str, Any]]], options: dict[str, Any]) -> Any:
         from darts.models.forecasting.forecasting_model import GlobalForecastingModel
 
-        stretches = [self._stretch(history, origin, self.context) for origin in origins]
         with quietly():
             if isinstance(self.model, GlobalForecastingModel) and self.model.supports_transferable_series_prediction:
                 covariates = {kind: [own[kind] for _, own in stretches] for kind in stretches[0][1]}
                 pasts = [series for series, _ in stretches]
-                forecasts = self.model.predict(horizon, pasts, **covariates, verbose=False)
-            else:
-                forecasts = [self._predict_one(horizon, *stretch) for stretch in stretches]
-        values = np.array([forecast.values()[:, 0] for forecast in forecasts], dtype=float)
-        last = np.array([series.values()[-1] for series, _ in stretches], dtype=float)
-        returns = (values.cumsum(axis=1) if self.target == "return" else values - last) * self.features.return_scale
-        return np.asarray(history.bars[["close"]].to_numpy()[origins] * np.exp(returns))
+                return self.model.predict(horizon, pasts, **covariates, **options, verbose=False)
+            return [self._predict_one(horizon, *stretch, options) for stretch in stretches]
 
-    def _predict_one(self, horizon: int, series: Any, covariates: dict[str, Any]) -> Any:
+    def _predict_one(self, horizon: int, series: Any, covariates: dict[str, Any], options: dict[str, Any]) -> Any:
         if self.model.supports_transferable_series_prediction:
-            return self.model.predict(horizon, series=series, **covariates)
-        return self.model.untrained_model().fit(series, **covariates).predict(horizon, **covariates)
+            return self.model.predict(horizon, series=series, **covariates, **options)
+        return self.model.untrained_model().fit(series, **covariates).predict(horizon, **covariates, **options)
 
     def _stretch(self, history: History, origin: int, bars: int) -> tuple[Any, dict[str, Any]]:
         """The series and the covariates of the bars up to an origin."""

@@ -30,6 +30,8 @@ class Features:
         self.columns, self.levels = list(columns), levels
         # Keeps the log of a zero volume finite, whatever the unit.
         self.volume_floor = 0.01 * training.bars["volume"].mean() or 1.0
+        returns = np.diff(np.log(training.bars["close"].to_numpy()))
+        self.return_scale = float(np.sqrt(np.mean(returns**2))) or 1e-6
 
         raw = np.ma.masked_invalid(self._unscaled(training))
         self.centre, spread = raw.mean(axis=0).filled(0.0), raw.std(axis=0).filled(0.0)
@@ -40,9 +42,6 @@ class Features:
         if training.sentiment is not None:
             self.centre[-1], spread[-1] = 0.0, 1.0
         self.spread = np.where(span > 0, spread, np.inf)
-
-        returns = np.diff(np.log(training.bars["close"].to_numpy()))
-        self.return_scale = float(np.sqrt(np.mean(returns**2))) or 1e-6
 
     def __call__(self, history: History) -> np.ndarray:
         """The rows for any `history` with the same columns, shaped (bars, inputs)."""
@@ -60,11 +59,13 @@ class Features:
         return sliding_window_view(rows, window, axis=0).transpose(0, 2, 1)
 
     def _unscaled(self, history: History) -> np.ndarray:
-        parts = [np.empty((len(history), 0))]
-        parts += [self._bar_column(history, column) for column in self.columns]
+        parts = [np.empty((len(history), 0)), *self._price_columns(history)]
         if history.sentiment is not None:
             parts += [history.sentiment.to_numpy(), history.sentiment.isna().any(axis=1).to_numpy()]
         return np.column_stack(parts)
+
+    def _price_columns(self, history: History) -> list[np.ndarray]:
+        return [self._bar_column(history, column) for column in self.columns]
 
     def _bar_column(self, history: History, column: str) -> np.ndarray:
         values = history.bars[column]

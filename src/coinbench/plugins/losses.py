@@ -9,12 +9,18 @@ import numpy as np
 QUANTILE_LEVELS = (0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95)
 # A forecast this close to the last close is one of no change, up to rounding.
 NO_CHANGE = 1e-12
+_TILTS = np.array(QUANTILE_LEVELS) - 0.5
 
 
-def pinball_loss(quantiles: np.ndarray, actual: np.ndarray) -> np.ndarray:
-    """Averaged over the levels, which are the last axis of the quantiles."""
-    misses, levels = actual[..., None] - quantiles, np.array(QUANTILE_LEVELS)
-    return np.asarray(np.maximum(levels * misses, (levels - 1) * misses).mean(axis=-1))
+def _pinball(errors: Any) -> Any:
+    tilts = _TILTS if isinstance(errors, np.ndarray) else errors.new_tensor(_TILTS)
+    return (abs(errors) / 2 - tilts * errors).mean(-1)
+
+
+def symmetric_quantiles(errors: np.ndarray) -> np.ndarray:
+    """At `QUANTILE_LEVELS`, as a new last axis in place of the first. A drift or a skew in past errors seldom lasts."""
+    sizes = np.nanquantile(np.abs(errors), np.abs(2 * _TILTS), axis=0)
+    return np.asarray(np.sign(_TILTS) * np.moveaxis(sizes, 0, -1))
 
 
 @dataclass(frozen=True)
@@ -22,14 +28,16 @@ class Loss:
     name: str
     measure: str
     """What its error is called in a sentence."""
+    column: str
+    """Of the leaderboard, which holds that error."""
     needs_quantiles: bool
     of_errors: Callable[[Any], Any] = field(compare=False, repr=False)
-    """The loss of each point forecast, from its error, in NumPy or in torch."""
+    """The loss of each forecast from its error, in NumPy or in torch. Quantiles have their levels as a last axis."""
     power: float = 1.0
     """Turns a mean loss into an error in the units of a return."""
 
     def by_target(self, point: np.ndarray, quantiles: np.ndarray, actual: np.ndarray) -> np.ndarray:
-        return pinball_loss(quantiles, actual) if self.needs_quantiles else np.asarray(self.of_errors(point - actual))
+        return np.asarray(self.of_errors(quantiles - actual[..., None] if self.needs_quantiles else point - actual))
 
     def error(self, mean_losses: np.ndarray) -> np.ndarray:
         """From mean losses whose last axis is the seeds'."""
@@ -41,7 +49,6 @@ class Loss:
         return np.asarray(1 - own / np.where(other > NO_CHANGE, other, np.nan))[()]
 
 
-SQUARED = Loss("squared", "RMSE", False, lambda errors: errors * errors, power=0.5)
-# A point forecast counts as quantiles that are all the same.
-PINBALL = Loss("pinball", "pinball loss", True, lambda errors: abs(errors) / 2)
+SQUARED = Loss("squared", "RMSE", "return_rmse", False, lambda errors: errors * errors, power=0.5)
+PINBALL = Loss("pinball", "pinball loss", "pinball", True, _pinball)
 LOSSES = {loss.name: loss for loss in (SQUARED, PINBALL)}

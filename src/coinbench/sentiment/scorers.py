@@ -16,16 +16,19 @@ LINK = r"https?://\S+|\bwww\.\S+|\bpic\.twitter\.com/\S+"
 HANDLE = r"(?<!\w)@\w+"
 NEGATIONS = frozenset({"no", "not", "never"})
 
+_LINKS_AND_HANDLES = re.compile(f"{LINK}|{HANDLE}", re.I)
 _NOT_WORDS = re.compile(rf"{LINK}|{HANDLE}|[^\w\s']|_", re.I)
 _NOT_LETTERS = re.compile(rf"{LINK}|{HANDLE}|#\w+|\brt\b|[\W\d_]")
 
 
 @register("vader")
 class Vader(Scorer):
-    """VADER's compound score, without handles, links and special characters (Zhao 2022)."""
+    """VADER's compound score, without handles and links (Zhao 2022)."""
 
     threshold: NonNegativeFloat = 0.05
     clean: bool = True
+    strip_symbols: bool = False
+    """The paper's way, which also loses the emoji, emoticons and exclamation marks that VADER reads."""
     classes: bool = False
     """The paper's way: each post scores +1, 0 or -1."""
 
@@ -34,7 +37,7 @@ class Vader(Scorer):
         return self.side(compound) if self.classes else compound
 
     def cleaned(self, text: str) -> str:
-        return _NOT_WORDS.sub(" ", _unescaped(text))
+        return (_NOT_WORDS if self.strip_symbols else _LINKS_AND_HANDLES).sub(" ", _unescaped(text))
 
 
 @register("textblob")

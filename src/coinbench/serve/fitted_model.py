@@ -15,6 +15,7 @@ from coinbench.data.align import fill_gaps
 from coinbench.plugins.forecaster import Forecaster
 from coinbench.plugins.history import BAR_COLUMNS, History
 from coinbench.read.stamped import spacing
+from coinbench.serve.opening_hours import opening_hours, up_to_the_next_opening
 
 SENTIMENT_PREFIX = "sentiment_"
 
@@ -47,8 +48,10 @@ class FittedModel:
     """By step, for a forecaster that has no quantiles of its own."""
 
     def predict(self, inputs: pd.DataFrame) -> pd.DataFrame:
-        """From rows as `inputs_of` gives them: one row for each step, with the open time of its bar."""
+        """From rows as `inputs_of` gives them: one row for each step at which the market is open, with its time."""
         history = self._history(inputs)
+        is_open = opening_hours(history)
+        history = up_to_the_next_opening(history, is_open)
         origin = np.array([len(history) - 1])
         forecasts = self.part.forecast(history, origin, self.horizon)
         require_prices(forecasts, history, origin)
@@ -58,7 +61,8 @@ class FittedModel:
             quantiles = list(closes * np.exp([self.error_quantiles.get(step, unknown) for step in steps]).T)
         times = pd.date_range(history.close_time(-1), periods=self.horizon, freq=self.interval)
         table = pd.DataFrame({"time": times, "horizon": steps, "forecast": closes})
-        return table.assign(**dict(zip(QUANTILE_COLUMNS, quantiles, strict=True)))
+        table = table.assign(**dict(zip(QUANTILE_COLUMNS, quantiles, strict=True)))
+        return table[is_open(times)].reset_index(drop=True)
 
     def _history(self, inputs: pd.DataFrame) -> History:
         sentiment = {SENTIMENT_PREFIX + column: column for column in self.sentiment_columns}

@@ -1,6 +1,6 @@
 """`coinbench.forecast`: refits a benchmarked forecaster on all the data, and forecasts the next closes."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -12,10 +12,12 @@ from coinbench.backtest.task import Task
 from coinbench.base import settings
 from coinbench.base.cell_name import NO_SENTIMENT
 from coinbench.base.errors import InputError
+from coinbench.base.intervals import show_time
 from coinbench.data.dataset import Dataset, load_dataset
 from coinbench.data.spec import find_dataset
-from coinbench.judge.returns import error_quantiles
+from coinbench.judge.error_quantiles import latest_spreads
 from coinbench.plugins.forecaster import Forecaster
+from coinbench.plugins.history import History
 from coinbench.plugins.parameters import checked_params
 from coinbench.plugins.registry import forecasters, name_of
 from coinbench.serve.choice import choose, members_of
@@ -71,8 +73,7 @@ def forecast(
 
     history, horizon = data.history(chosen.sentiment), choice.row.run.record.settings["horizon"]
     columns = [] if history.sentiment is None else list(history.sentiment.columns)
-    # The test period's errors are the latest that the forecaster made out of sample.
-    spreads, inputs = error_quantiles(chosen.period("test")), inputs_of(history)
+    spreads, inputs = latest_spreads(chosen), inputs_of(history)
     try:
         part = _refitted(chosen, choice.row, known, data, horizon)
         model = FittedModel(part, horizon, history.interval, columns, spreads)
@@ -81,7 +82,17 @@ def forecast(
         raise
     except Exception as error:
         raise InputError(f"{chosen.forecaster} failed on all of {data.name}: {describe(error)}") from error
-    return NextCloses(table, choice.verdict, inputs, model, replace(chosen, dataset=data.name), folder)
+    verdict = " ".join([choice.verdict, *_missing_feed(history, chosen.sentiment)])
+    return NextCloses(table, verdict, inputs, model, replace(chosen, dataset=data.name), folder)
+
+
+def _missing_feed(history: History, feed: str) -> Iterator[str]:
+    if history.sentiment is None or not (is_missing := history.sentiment.iloc[-1].isna()).any():
+        return
+    known = history.sentiment.loc[:, is_missing].dropna(how="all").index
+    what = feed if is_missing.all() else f"{', '.join(is_missing.index[is_missing])} in {feed}"
+    since = f" since the bar of {show_time(known[-1])}" if len(known) else ""
+    yield f"But {what} is missing{since}, so this forecast is made without it."
 
 
 def _refitted(result: CellResult, row: Row, known: Mapping[str, Any], data: Dataset, horizon: int) -> Part:

@@ -17,7 +17,7 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 from coinbench.backtest.cell_result import CellResult
 from coinbench.base.cell_name import BASELINE, CellName
 from coinbench.judge.columns import is_suspect
-from coinbench.judge.returns import with_quantiles
+from coinbench.judge.error_quantiles import with_quantiles
 from coinbench.show.wording import in_words, reference
 
 INK, GREY, BLUE, GREEN, RED = "#1f2933", "#8894a2", "#0072b2", "#009e73", "#d55e00"

@@ -16,7 +16,7 @@ def to_markdown(tables: Iterable[TextTable], legend: str) -> str:
         heading, *rows = ("| " + " | ".join(map(_markdown, row)) + " |" for row in _rows(table))
         rule = "|" + "".join(":--|" if column in WORD_COLUMNS else "--:|" for column in table.cells)
         lines += [f"### {_markdown(table.title)}", "", _markdown(table.caption), "", heading, rule, *rows, ""]
-        lines += [line for note in table.notes for line in (_markdown(note), "")]
+        lines += [line for note in filter(None, [*table.notes, table.power]) for line in (_markdown(note), "")]
     return "\n".join([*lines, _markdown(legend), ""])
 
 
@@ -25,7 +25,7 @@ def to_latex(tables: Iterable[TextTable], legend: str) -> str:
     for table in tables:
         heading, *rows = (" & ".join(map(_latex, row)) + r" \\" for row in _rows(table))
         alignment = "".join("l" if column in WORD_COLUMNS else "r" for column in table.cells)
-        caption = _latex(f"{table.title}; {table.caption}. {legend}")
+        caption = _latex(f"{table.title}; {table.caption}. {legend} {table.power}")
         lines += [r"\begin{table*}", r"\centering\footnotesize\setlength{\tabcolsep}{3pt}", rf"\caption{{{caption}}}"]
         lines += [rf"\begin{{tabular}}{{{alignment}}}", r"\toprule", heading, r"\midrule", *rows, r"\bottomrule"]
         lines += [r"\end{tabular}", r"\end{table*}", ""]

@@ -1,5 +1,6 @@
 """Shows how far a run has come, and how long it has left."""
 
+import math
 from collections import defaultdict
 from statistics import fmean
 
@@ -18,6 +19,7 @@ from coinbench.plan.suite import Suite
 from coinbench.show.wording import feed_columns
 from coinbench.store.records import RunRecord
 
+MOST_LINES = 6
 _STYLES = {"failed": "red", "leaked": "red", "skipped": "yellow"}
 
 
@@ -56,7 +58,7 @@ def _announce_feed(dataset: Dataset, name: str, training: int) -> None:
 
 
 class RunProgress:
-    """A live bar on a terminal, and a line for each finished cell everywhere."""
+    """A live bar on a terminal, and elsewhere a few lines. Any cell that is not ok gets a line."""
 
     def __init__(self, suite: Suite, cells: list[Cell], jobs: int) -> None:
         self.total, self.done, self.jobs = len(cells), 0, jobs
@@ -77,7 +79,8 @@ class RunProgress:
         self._count(cell, self.cell_tasks_left[cell])
         state = f"{result.status}: {result.reason}" if result.reason else f"{result.seconds:.1f} s"
         left = f"; {estimate}" if not stderr.is_terminal and (estimate := self.time_left()) else ""
-        notice(f"[{self.done}/{self.total}] {' '.join(cell.key)}: {state}{left}", _STYLES.get(result.status))
+        if result.reason or not (stderr.is_terminal or self.done % math.ceil(self.total / MOST_LINES)):
+            notice(f"[{self.done}/{self.total}] {' '.join(cell.key)}: {state}{left}", _STYLES.get(result.status))
 
     def time_left(self) -> str:
         """From each forecaster's recent tasks. One that has not started yet counts as the slowest so far."""

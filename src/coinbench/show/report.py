@@ -2,6 +2,7 @@
 
 import base64
 import re
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -11,8 +12,10 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from coinbench.base.atomic import write_whole
 from coinbench.base.cell_name import CellName
 from coinbench.base.export import to_csv
+from coinbench.judge.periods import periods_of
 from coinbench.show import tables
 from coinbench.show.figures import Plot, board_plots
+from coinbench.show.summary_tables import text_tables
 from coinbench.show.wording import feed_columns, test_period
 from coinbench.store.boards import StoredBoard
 from coinbench.store.records import RunRecord
@@ -27,8 +30,11 @@ MAX_POINTS = 1000
 
 def write_report(results: "Results", output: Path, figures: Path | None) -> None:
     run, record, leaderboard = results.run, results.run.record, results.leaderboard
+    first_step = replace(results, view=replace(results.view, steps=(1,)))
     rows_of = dict(list(leaderboard.groupby(["dataset", "horizon"])))
-    boards = {board: rows_of[board.dataset, board.step] for board in results.boards if board.rows}
+    boards = {
+        board: rows_of[board.dataset, board.step] for board in results.boards if (board.dataset, board.step) in rows_of
+    }
     ends = [board for step in dict.fromkeys([1, record.settings["horizon"]]) for board in boards if board.step == step]
     sections = [_section(record, board, rows, board in ends[:MAX_ILLUSTRATED_BOARDS]) for board, rows in boards.items()]
     environment = Environment(loader=PackageLoader("coinbench.show", "."), autoescape=True, undefined=StrictUndefined)
@@ -36,9 +42,12 @@ def write_report(results: "Results", output: Path, figures: Path | None) -> None
         record=record,
         findings=results.findings,
         caveats=list(run.caveats()),
-        overall=list(tables.text_tables(record, leaderboard, "overall")) if len(record.datasets) > 1 else [],
+        overall=list(text_tables(first_step, "overall")) if len(record.datasets) > 1 else [],
+        periods=list(text_tables(first_step, "periods")) if len(periods_of(record)) > 1 or record.periods else [],
         sections=sections,
-        legends={name: tables.legend(leaderboard, name) for name in ("verdicts", "errors", "trading", "overall")},
+        legends={
+            name: tables.legend(leaderboard, name) for name in ("verdicts", "errors", "trading", "overall", "periods")
+        },
         word_columns=tables.WORD_COLUMNS,
         test_periods={dataset: test_period(record, dataset) for dataset in record.datasets},
         params={board.dataset: _params(board) for board in boards if board.step == 1},

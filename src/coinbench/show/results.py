@@ -1,6 +1,7 @@
 """A stored run's leaderboard, predictions and trials."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -9,15 +10,13 @@ import pandas as pd
 from coinbench.backtest.cell_result import CellResult
 from coinbench.backtest.metrics import QUANTILE_COLUMNS
 from coinbench.base import settings
-from coinbench.base.cache import cache_table, cached_table
 from coinbench.base.cell_name import BASELINE
 from coinbench.base.console import notice
 from coinbench.base.digest import digest
-from coinbench.base.errors import InputError, unknown
 from coinbench.judge import columns
-from coinbench.judge.returns import with_quantiles
-from coinbench.plugins.code_digest import WHOLE_ENGINE, modules_digest
-from coinbench.plugins.losses import LOSSES, SQUARED, Loss
+from coinbench.judge.error_quantiles import with_quantiles
+from coinbench.judge.judge import Judge, Loaded
+from coinbench.judge.view import View, checked_view
 from coinbench.store.boards import StoredBoard, current_boards
 from coinbench.store.folder import Store, StoredRun
 
@@ -33,27 +32,32 @@ class Results:
 
     Attributes:
         run: The stored run.
-        against: The row that every other is tested against. `compare` changes it.
-        loss: What the rows are ranked and tested by. `compare` changes it.
+        view: How it is judged. `compare` changes it.
     """
 
     run: StoredRun
-    against: str = BASELINE
-    loss: Loss = SQUARED
+    view: View = field(default_factory=View)
+    _loaded: Loaded = field(default_factory=dict)
 
     def __repr__(self) -> str:
         return f"<Results of {self.run.record.suite!r} in {self.run.store.root}: .leaderboard, .predictions, ...>"
 
-    def compare(self, against: str = BASELINE, loss: str = "squared") -> "Results":
+    def compare(
+        self,
+        against: str = BASELINE,
+        loss: str | None = None,
+        period: str | int | None = None,
+        horizon: int | Sequence[int] | None = None,
+    ) -> "Results":
         """The same results, judged another way.
 
         Args:
             against: The row that every other is tested against, as `NAME` or `NAME:SENTIMENT`.
-            loss: "squared" to judge the point forecasts, or "pinball" to judge the quantiles.
+            loss: "squared" to judge the point forecasts, or "pinball" to judge the quantiles. Default the run's own.
+            period: One of the suite's periods, or else a calendar year. Default the whole test period.
+            horizon: Only these steps. Default all.
         """
-        if loss not in LOSSES:
-            raise InputError(unknown("loss", loss, LOSSES))
-        return replace(self, against=against, loss=LOSSES[loss])
+        return replace(self, view=checked_view(self.run.record, against, loss, period, horizon))
 
     @cached_property
     def boards(self) -> list[StoredBoard]:
@@ -61,26 +65,18 @@ class Results:
         return list(current_boards(self.run))
 
     @cached_property
+    def _judge(self) -> Judge:
+        return Judge(self.run, self.boards, self.view, self._loaded)
+
+    @property
     def version(self) -> str:
         """Changes whenever the leaderboard could."""
-        record, store = self.run.record, self.run.store
-        rows = {row.cell.key: row for board in self.boards for row in board.rows.values()}
-        files = [(row, store.cell_path(key).stat().st_mtime_ns) for key, row in rows.items()]
-        boards = [([row.cell.key for row in board.rows.values()], sorted(board.planned)) for board in self.boards]
-        code = modules_digest([__name__], WHOLE_ENGINE) or record.id
-        terms = record.settings, record.datasets, self.run.is_finished(), self.against, self.loss
-        return digest(files, boards, terms, code)
+        return digest(self._judge.version, self.view.steps)
 
     @cached_property
     def leaderboard(self) -> pd.DataFrame:
         """One row for each cell and step of the horizon, best first within each board."""
-        if (leaderboard := cached_table(f"leaderboards/{self.version}")) is None:
-            # The libraries of statistics take seconds to import.
-            from coinbench.judge.leaderboard import build_leaderboard
-
-            leaderboard = build_leaderboard(self.run, self.boards, self.against, self.loss)
-            cache_table(f"leaderboards/{self.version}", leaderboard)
-        return leaderboard
+        return self._judge.leaderboard()
 
     @property
     def faults(self) -> pd.DataFrame:
@@ -88,17 +84,22 @@ class Results:
         rows = self.leaderboard[self.leaderboard["in_run"]]
         return rows[(rows["status"] == "failed") | ((rows["status"] == "leaked") & ~rows["leak_expected"])]
 
-    @property
+    @cached_property
     def overall(self) -> pd.DataFrame:
-        """Each cell's mean skill, mean rank and wins across the datasets."""
-        return columns.overall(self.leaderboard)
+        """For each cell and step, the verdicts pooled over the datasets."""
+        return self._judge.overall()
 
-    @property
+    @cached_property
+    def periods(self) -> pd.DataFrame:
+        """The leaderboard of each period, one under the other."""
+        return self._judge.periods()
+
+    @cached_property
     def findings(self) -> list[str]:
         """The answers, in plain sentences."""
         from coinbench.show.findings import findings
 
-        return findings(self.run, self.leaderboard)
+        return findings(self._judge)
 
     @cached_property
     def predictions(self) -> pd.DataFrame:

@@ -40,7 +40,7 @@ def unpack_result(path: Path) -> CellResult:
 
 
 def pack_outcome(outcome: Outcome) -> bytes:
-    arrays = {name: array for name in ("forecasts", "in_sample") if (array := getattr(outcome, name)) is not None}
+    arrays = {name: value for name, value in vars(outcome).items() if isinstance(value, np.ndarray)}
     fields = {
         "shapes": {name: array.shape for name, array in arrays.items()},
         "curves": outcome.curves,

@@ -46,6 +46,7 @@ def record_run(suite: Suite, cells: list[Cell], command: str, earlier: Sequence[
         code_version=provenance.code_version(),
         libraries=provenance.library_versions(),
         audit_version=AUDIT_VERSION,
+        periods={name: [moment.isoformat() for moment in span] for name, span in spec.periods.items()},
     )
     for name, own in record.datasets.items():
         own.lost_feeds.extend(_lost_feeds(record, name, earlier))

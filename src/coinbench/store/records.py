@@ -72,6 +72,8 @@ class RunRecord:
     code_version: str
     libraries: dict[str, str]
     audit_version: int = 1
+    periods: dict[str, list[str]] = field(default_factory=dict)
+    """By name: the start, and the first moment after the end. With none, the periods are the calendar years."""
 
     @property
     def predates_audit(self) -> bool:

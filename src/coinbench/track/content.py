@@ -8,21 +8,25 @@ from typing import Any
 import pandas as pd
 
 from coinbench.backtest.cell_result import CellResult
+from coinbench.backtest.metrics import without_placebos
 from coinbench.base.digest import digest
 from coinbench.base.export import to_csv
 from coinbench.judge.columns import FIGURES
-from coinbench.judge.returns import with_quantiles
+from coinbench.judge.error_quantiles import with_quantiles
 from coinbench.show import wording
 from coinbench.store.records import RunRecord
 
 Metrics = dict[tuple[str, int], float]
 """By name and step."""
 
+_PERCENTS = ("skill", "gain", "sentiment_gain")
 _WORDS: dict[str, Callable[[Any], str]] = {
     "verdict": lambda row: wording.shown(row.verdict, "{}") if row.status == "ok" else row.status,
-    "interval": lambda row: wording.interval(row.skill_low, row.skill_high),
+    "interval": lambda row: wording.interval(row.gain_low, row.gain_high),
     "p": lambda row: wording.p_value(row.p_value),
-    "RMSE": lambda row: wording.shown(row.rmse, wording.price_format(row.rmse)),
+    "RMSE": lambda row: wording.error(row.return_rmse),
+    "pinball_loss": lambda row: wording.error(row.pinball),
+    "signal": lambda row: wording.yes_or_no(row.signal),
     "sentiment_verdict": lambda row: wording.shown(row.sentiment_verdict, "{}"),
     "sentiment_interval": lambda row: wording.interval(row.sentiment_gain_low, row.sentiment_gain_high),
     "sentiment_p": lambda row: wording.p_value(row.sentiment_p_value),
@@ -86,7 +90,7 @@ def artifacts(result: CellResult) -> Iterator[tuple[str, str]]:
     from coinbench.show.figures import forecast_plots
 
     if (forecasts := with_quantiles(result)) is not None:
-        yield "forecasts.csv", to_csv(forecasts)
+        yield "forecasts.csv", to_csv(without_placebos(forecasts))
         yield "forecast.svg", next(forecast_plots(result, 1, max_points=1000)).image("svg").decode()
     if result.trials:
         yield "trials.csv", to_csv(pd.json_normalize([vars(trial) for trial in result.trials]))
@@ -99,19 +103,16 @@ def scores(rows: Iterable[Any]) -> tuple[Metrics, dict[str, str]]:
     metrics: dict[str, Any] = {}
     words: dict[str, str] = {}
     for row in rows:
-        own = {
-            name: getattr(row, name) for name in [*FIGURES, "rank", "targets"] if not name.startswith(("gain", "hold_"))
-        }
-        # The views sort by this, so a leaked cell has none.
-        own["skill_pct"] = round(100 * row.skill, 2) + 0.0 if row.status == "ok" else None
-        own["sentiment_gain_pct"] = round(100 * row.sentiment_gain, 2) + 0.0
+        own = {name: getattr(row, name) for name in [*FIGURES, "rank", "targets"] if not name.startswith("hold_")}
+        # The views sort by these, so a leaked cell has none.
+        own |= {f"{name}_pct": round(100 * getattr(row, name), 2) + 0.0 for name in _PERCENTS if row.status == "ok"}
         metrics |= {at_step(name, row.horizon): value for name, value in own.items()}
         words |= {at_step(name, row.horizon): word(row) for name, word in _WORDS.items()}
     return _defined(((name, 0), value) for name, value in metrics.items()), words
 
 
 def is_score(metric: str) -> bool:
-    return _at_first_step(metric) in {*FIGURES, "rank", "targets", "skill_pct", "sentiment_gain_pct"}
+    return _at_first_step(metric) in {*FIGURES, "rank", "targets", *(f"{name}_pct" for name in _PERCENTS)}
 
 
 def is_verdict(tag: str) -> bool:

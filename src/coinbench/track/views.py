@@ -16,6 +16,8 @@ from coinbench.track.content import at_step
 
 _VIEW_TAG = "mlflow.sharedViewState."
 _SAME_AT_EVERY_STEP = {"user", "status", "reason", "dataset", "forecaster", "sentiment", "simulated", "code_version"}
+# So that a board shows the error that it is ranked by.
+_FOR_QUANTILES = {"metrics.skill_pct": "metrics.gain_pct", "tags.RMSE": "tags.pinball_loss"}
 
 
 class View(Config):
@@ -58,21 +60,23 @@ def _views(run: StoredRun) -> dict[str, tuple[str, dict[str, object]]]:
     defined = validate(Views, read_toml(path), path)
     board_view = defined.team_board if is_server(tracking_uri(run.store.root)) else defined.board
     refits = f", refitted every {record.settings['refit_every']}" if record.settings["refit_every"] else ""
-    views = {}
+    views, loss = {}, f", by {record.loss.measure}" if record.loss.needs_quantiles else ""
+    renamed = _FOR_QUANTILES if record.loss.needs_quantiles else {}
     for dataset in record.datasets:
         for step in range(1, record.settings["horizon"] + 1):
-            name = f"{board_title(record, dataset, step)}, {test_period(record, dataset)}{refits}"
+            name = f"{board_title(record, dataset, step)}, {test_period(record, dataset)}{refits}{loss}"
             condition = f"tags.board = '{record.board(dataset)}'"
-            views[f"board-{record.board(dataset)}-{step}"] = name, _state(board_view, condition, step)
+            views[f"board-{record.board(dataset)}-{step}"] = name, _state(board_view, condition, step, renamed)
     if any(cell.sentiment != NO_SENTIMENT for cell in record.cells):
         condition = f"tags.shown_by = '{record.id}' and tags.sentiment != 'none'"
-        views[f"pairs-{digest(run.store.id)[:16]}"] = "With and without sentiment", _state(defined.pairs, condition, 1)
+        state = _state(defined.pairs, condition, 1, renamed)
+        views[f"pairs-{digest(run.store.id)[:16]}"] = "With and without sentiment", state
     return views
 
 
-def _state(view: View, condition: str, step: int) -> dict[str, object]:
+def _state(view: View, condition: str, step: int, renamed: dict[str, str]) -> dict[str, object]:
     def column(written: str) -> str:
-        kind, _, name = written.partition(".")
+        kind, _, name = renamed.get(written, written).partition(".")
         return f"{kind}.`{name if kind == 'params' or name in _SAME_AT_EVERY_STEP else at_step(name, step)}`"
 
     return {

@@ -1,0 +1,88 @@
+"""Placebo copies of a feed: like it in every way, but for what it knows beyond the prices.
+
+Each column is split into the part that past returns, volatility, the calendar and a trend explain, and the rest.
+A placebo keeps the first part in place and shifts the rest round within the test period.
+"""
+
+from dataclasses import replace
+from itertools import accumulate
+
+import numpy as np
+import pandas as pd
+
+from coinbench.plugins.history import History
+from coinbench.plugins.size_features import log_sizes, next_bar_calendar
+
+# Chance in the placebos adds one part in this many to the variance of the test.
+PLACEBOS = 8
+HALF_LIVES = (1, 3, 9, 27, 81)
+# Keeps a short history from being explained away by chance.
+PENALTY = 1.0
+
+
+def placebo_histories(history: History, first_origin: int, least_shift: int) -> list[History]:
+    """A test period too short for shifts of `least_shift` bars is extended back into the training bars."""
+    feed = pd.DataFrame(history.sentiment)
+    updates = _updates(feed, history.observed)
+    first = min(first_origin, len(history) - (PLACEBOS + 1) * least_shift)
+    tested = updates >= first
+    least_share = np.clip(least_shift / len(history), 1 / (PLACEBOS + 1), 0.5)
+    shifts = np.ceil(tested.sum() * np.linspace(least_share, 1 - least_share, PLACEBOS)).astype(int)
+    inputs = _explanations(history)[updates]
+
+    copies = np.repeat(feed.to_numpy()[None, updates], PLACEBOS, axis=0)
+    for column, values in enumerate(feed.to_numpy()[updates].T):
+        # Ranks have no outliers or skew that would make the rest large where the explained part is.
+        ranks = _normal_scores(values)
+        explained = _explained(ranks, inputs)
+        rest, present = np.nan_to_num(ranks - explained)[tested], tested & ~np.isnan(values)
+        for copy, shift in zip(copies, shifts, strict=True):
+            order = np.argsort((explained[tested] + np.roll(rest, shift))[present[tested]], kind="stable")
+            # The column's own values in another order, so that a forecaster meets nothing new or illegal.
+            copy[np.flatnonzero(present)[order], column] = np.sort(values[present])
+
+    latest_update = np.searchsorted(updates, np.arange(len(feed)), side="right") - 1
+    is_shifted = tested[latest_update, None] & feed.notna() & ~np.isnan(copies[0, latest_update])
+    return [replace(history, sentiment=feed.mask(is_shifted, copy[latest_update])) for copy in copies]
+
+
+def _updates(feed: pd.DataFrame, observed: pd.Series) -> np.ndarray:
+    """The bars at which the feed can change. A daily feed on hourly bars must stand still in between, in a copy too."""
+    is_open = observed.to_numpy()
+    changed = (feed.ffill().diff().abs() > 0).any(axis=1).to_numpy()
+    on_time = np.flatnonzero(changed & np.roll(is_open, 1))
+    cadence, phase = (np.gcd.reduce(np.diff(on_time)), on_time[0]) if len(on_time) > 2 else (1, 0)
+    is_due = (np.arange(len(feed)) - phase) % cadence == 0
+    return np.union1d([0], np.flatnonzero(changed | (is_due & is_open)))
+
+
+def _explanations(history: History) -> np.ndarray:
+    """For each bar, standardised: trailing returns and sizes at several scales, the calendar and a trend."""
+    returns = np.log(history.bars["close"]).diff().fillna(0)
+    sizes = pd.Series(log_sizes(history, returns.abs().mean() or 1.0), returns.index)
+    usual = np.exp(sizes.ewm(halflife=HALF_LIVES[2]).mean())
+    columns = [_normal_scores(series.to_numpy()) for series in (returns, returns.abs(), sizes)]
+    for half_life in HALF_LIVES:
+        averages = (series.ewm(halflife=half_life).mean() for series in (returns, returns / usual, returns**2, sizes))
+        columns += [_normal_scores(average.to_numpy()) for average in averages]
+    time = np.linspace(-1, 1, len(history))
+    inputs = np.column_stack([*columns, *next_bar_calendar(history), time, time**2])
+    return np.asarray((inputs - inputs.mean(axis=0)) / (inputs.std(axis=0) + 1e-9))
+
+
+def _explained(values: np.ndarray, inputs: np.ndarray) -> np.ndarray:
+    """By a regression that includes the last value, since any slow series seems to explain any other without it."""
+    known = np.nan_to_num(values)
+    design = np.column_stack([np.append(0, known[:-1]), inputs, np.vstack([inputs[:1], inputs[:-1]])])
+    usable = np.isfinite(values + np.append(np.nan, values[:-1]))
+    gram = design[usable].T @ design[usable] + PENALTY * np.eye(design.shape[1])
+    persistence, *weights = np.linalg.solve(gram, design[usable].T @ values[usable])
+    carried = float(np.clip(persistence, -1, 1))
+    return np.fromiter(accumulate(design[:, 1:] @ weights, lambda last, push: carried * last + push), float)
+
+
+def _normal_scores(values: np.ndarray) -> np.ndarray:
+    from scipy.special import ndtri
+
+    ranks = pd.Series(values).rank()
+    return np.asarray(ndtri(ranks / (ranks.count() + 1)))

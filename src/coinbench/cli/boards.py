@@ -1,0 +1,72 @@
+"""Prints the boards and the answers on a terminal."""
+
+from dataclasses import replace
+
+from rich.table import Column
+
+from coinbench.base.console import plural
+from coinbench.cli.tables import WIDE_TERMINAL, figures, stdout, table
+from coinbench.show import tables
+from coinbench.show.results import Results
+from coinbench.show.summary_tables import text_tables
+
+ROW_STYLES = {"baseline": "bold", "better": "green", "worse": "red", "suspect": "yellow", "unranked": "dim"}
+ONLY_IF_WIDE = {"p", "signal", "feed gain", "s.d. over seeds", "90% coverage", "mape"}
+LEADING_ROWS, MOST_ROWS = 5, 10
+
+
+def print_summary(results: Results) -> None:
+    """The top of each dataset's first board, and the answers."""
+    boards = list(text_tables(results.compare(horizon=1), "verdicts"))
+    shortened = list(map(_shortened, boards))
+    for board in shortened:
+        _print_table(board)
+    stdout.print("\n" + tables.legend(results.leaderboard, "verdicts"), style="dim")
+    if sum(len(board.cells) for board in shortened) < len(results.leaderboard):
+        stdout.print("--all, or `coinbench leaderboard`, prints every row.", style="dim")
+    _print_findings(results)
+
+
+def print_leaderboard(results: Results, show: str = "verdicts") -> None:
+    """Every row, at the steps that `results` is set to."""
+    for name in [show, "overall"] if show == "verdicts" and len(results.run.record.datasets) > 1 else [show]:
+        for text in text_tables(results, name):
+            _print_table(text)
+    stdout.print("\n" + tables.legend(results.leaderboard, show), style="dim")
+    if hidden := results.run.record.settings["horizon"] - results.leaderboard["horizon"].nunique():
+        stdout.print(f"--horizon all prints {plural(hidden, 'more step')}.", style="dim")
+    if show == "verdicts":
+        _print_findings(results)
+
+
+def _shortened(board: tables.TextTable) -> tables.TextTable:
+    """The leaders and the reference, then this run's rows where the board has others, then any win."""
+    if len(board.cells) <= MOST_ROWS:
+        return board
+    cells, places = board.cells, range(len(board.cells))
+    wanted = [*places[:LEADING_ROWS], *(place for place in places if board.kinds[place] == "baseline")]
+    wanted += [place for place in places if cells["#"][place].startswith(">")]
+    wanted += [place for place in places if cells["feed"][place] == "helps" or cells["signal"][place] == "yes"]
+    kept = sorted(list(dict.fromkeys(wanted))[:MOST_ROWS])
+    caption = f"{board.caption}; {len(kept)} of {len(cells):,} rows"
+    return replace(board, caption=caption, cells=cells.iloc[kept], kinds=[board.kinds[place] for place in kept])
+
+
+def _print_table(text: tables.TextTable) -> None:
+    cells = text.cells
+    if stdout.width < WIDE_TERMINAL and ("verdict" in cells or "mae" in cells):
+        cells = cells.drop(columns=list(ONLY_IF_WIDE), errors="ignore")
+    grid = table(
+        *(Column(name, overflow="fold") if name in tables.WORD_COLUMNS else figures(name)[0] for name in cells)
+    )
+    for row, kind in zip(cells.to_numpy(), text.kinds, strict=True):
+        grid.add_row(*row, style=ROW_STYLES.get(kind))
+    stdout.print(f"\n{text.title}", style="bold")
+    stdout.print(text.caption, grid, sep="\n")
+    for note in text.notes:
+        stdout.print(note, soft_wrap=True)
+
+
+def _print_findings(results: Results) -> None:
+    for sentence in results.findings:
+        stdout.print("\n" + sentence)

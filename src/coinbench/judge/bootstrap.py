@@ -1,0 +1,49 @@
+"""Resamples a board's losses in blocks, for its intervals and its model confidence set."""
+
+from itertools import islice
+
+import numpy as np
+from arch.bootstrap import StationaryBootstrap
+
+from coinbench.judge.significance import ROUNDING, lags
+
+RESAMPLES = 1000
+CONFIDENCE_SET_LEVEL = 0.10
+# The time for a confidence set grows with the square of the cells.
+MAX_CELLS_FOR_CONFIDENCE_SET = 500
+
+
+def resampled_means(losses: np.ndarray, step: int) -> np.ndarray:
+    """The means of each column over block-bootstrap resamples of the rows, shaped (resamples, columns)."""
+    targets = len(losses)
+    bootstrap = StationaryBootstrap(lags(targets, step) + 1, np.arange(targets), seed=0)
+    counts = (np.bincount(np.asarray(bootstrap.update_indices()), minlength=targets) for _ in range(RESAMPLES))
+    means = []
+    while batch := list(islice(counts, 50)):
+        means.append(np.array(batch, dtype=float) @ losses / targets)
+    return np.concatenate(means)
+
+
+def confidence_set(means: np.ndarray, resampled: np.ndarray) -> np.ndarray:
+    """Which mean losses are in Hansen, Lunde and Nason's model confidence set, by their range statistic.
+
+    arch's own resamples again, and takes time that grows with the cube of the cells.
+    """
+    noise = resampled - means
+    errors = np.array([np.sqrt(np.mean((noise - own[:, None]) ** 2, axis=0)) for own in noise.T])
+    # Losses that are equal but for rounding share their fate.
+    errors[errors <= ROUNDING * means.mean()] = np.inf
+    statistics = (means[:, None] - means) / errors
+
+    left, dropped, ranges = list(range(len(means))), [], []
+    while left:
+        worst_of_each = statistics[np.ix_(left, left)].max(axis=1)
+        ranges.append(worst_of_each.max())
+        dropped.append(left.pop(worst_of_each.argmax()))
+    # From the best row back to the worst, each row only adds its own pairs to the resampled range.
+    by_chance, p_values = np.zeros(len(noise)), np.ones(len(means))
+    for place in reversed(range(len(means) - 1)):
+        row, rest = dropped[place], dropped[place + 1 :]
+        by_chance = np.maximum(by_chance, (np.abs(noise[:, rest] - noise[:, [row]]) / errors[row, rest]).max(axis=1))
+        p_values[place] = np.mean(by_chance >= ranges[place])
+    return np.isin(np.arange(len(means)), np.compress(np.maximum.accumulate(p_values) > CONFIDENCE_SET_LEVEL, dropped))

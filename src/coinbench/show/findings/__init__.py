@@ -1,0 +1,31 @@
+"""The answers, in sentences that claim no more than the verdicts do.
+
+In: a `Judge`. Out: sentences.
+It may import judge, wording and the steps before them.
+"""
+
+from coinbench.judge.judge import Judge
+from coinbench.show.findings import across, boards, feeds, periods
+from coinbench.show.findings.boards import cell_verdict as cell_verdict
+
+
+def findings(judge: Judge) -> list[str]:
+    """Each is about one bar ahead, unless it names other steps."""
+    run, first_step, period = judge.run, judge.but(steps=(1,)), judge.view.period
+    sentences, leaderboard = list(run.caveats()), judge.but(steps=None).leaderboard()
+    by_period = periods.comparable(first_step)
+    for dataset, rows in leaderboard.groupby("dataset", sort=False):
+        place, next_bar = f"{dataset} in {period}" if period else str(dataset), rows[rows["horizon"] == 1]
+        later, own_periods = rows[rows["horizon"] > 1], by_period[by_period["dataset"] == dataset]
+        nearest = f"{place}, one bar ahead" if len(later) else place
+        sentences.append(" ".join([*boards.forecasters(next_bar, nearest), *periods.forecasters(own_periods)]))
+        for feed, own in feeds.by_feed(next_bar):
+            sentences.append(
+                " ".join([feeds.feed(own, feed, nearest), *periods.feed(own_periods, own, feed, run.record)])
+            )
+        if len(later) and rows["verdict"].notna().any():
+            sentences.append(" ".join(boards.later_steps(later, place)))
+        sentences += boards.cautions(rows, place, run.is_finished())
+    if leaderboard["dataset"].nunique() > 1:
+        sentences += across.datasets(first_step.overall(), leaderboard)
+    return [*sentences, *across.size_of_the_move(first_step, leaderboard)]
