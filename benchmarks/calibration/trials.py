@@ -3,6 +3,7 @@
 import tempfile
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import redirect_stderr
+from dataclasses import replace
 from functools import cache
 from io import StringIO
 from pathlib import Path
@@ -33,6 +34,9 @@ Table = Iterator[dict[str, object]]
 class InThisProcess:
     slots = capacity = 1
 
+    def __init__(self, audited: bool) -> None:
+        self.audited = audited
+
     def start(self, task: Task, rank: int) -> None:
         self.task = task
 
@@ -40,7 +44,7 @@ class InThisProcess:
         return False
 
     def next_outcome(self) -> tuple[Task, Outcome]:
-        return self.task, run_task(self.task)
+        return self.task, run_task(self.task if self.audited else replace(self.task, audit_cuts=(), audit_share=0))
 
     def close(self) -> None:
         pass
@@ -54,13 +58,15 @@ class Forgetful:
         pass
 
 
-def evaluated(suite: Suite, steps: Collection[int] = (1,)) -> tuple[StoredRun, list[ScoredBoard]]:
-    """The suite's boards at some steps."""
+def evaluated(
+    suite: Suite, steps: Collection[int] = (1,), audited: bool = False
+) -> tuple[StoredRun, list[ScoredBoard]]:
+    """The suite's boards at some steps. The audit changes no honest forecast, so leaving it out only saves time."""
     with tempfile.TemporaryDirectory() as folder, redirect_stderr(StringIO()):
         cells, store = plan_cells(suite, jobs=1), Store(Path(folder))
         run = store.start_run(record_run(suite, cells, "", []))
         keys = dict(zip(cells, run.record.cells, strict=True))
-        for cell, result in run_cells(cells, suite.spec, InThisProcess(), Forgetful(), {}):
+        for cell, result in run_cells(cells, suite.spec, InThisProcess(audited), Forgetful(), {}):
             if result.status == "failed":
                 raise RuntimeError(f"{result.forecaster} failed: {result.reason}")
             store.save_result(keys[cell].key, result)
@@ -69,7 +75,7 @@ def evaluated(suite: Suite, steps: Collection[int] = (1,)) -> tuple[StoredRun, l
 
 def judged(suite: Suite, steps: Collection[int] = (1,), losses: Iterable[str] = ("squared", "pinball")) -> pd.DataFrame:
     """The suite's leaderboards at some steps, one under the other."""
-    run, boards = evaluated(suite, steps)
+    run, boards = evaluated(suite, steps, audited=True)
     return pd.concat((build_leaderboard(run, boards, "naive", LOSSES[loss]) for loss in losses), ignore_index=True)
 
 

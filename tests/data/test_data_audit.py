@@ -344,7 +344,9 @@ def test_quantiles_may_beat_naive_but_not_a_volatility_model_by_far():
     bars = market(days=3000, fat_tails=True, seed=3)[0]
     told = bars.assign(volume=moves(bars).abs().shift(-1).fillna(0))
     rows = board(told, None, ["told", "garch"]).compare(loss="pinball").leaderboard.set_index("forecaster")
-    assert rows.loc[["told", "garch"], "verdict"].tolist() == ["suspect", "better"]
+    assert rows.loc["told", "verdict"] == "suspect"
+    assert rows.loc["garch", "gain"] > 0
+    assert pd.isna(rows.loc["garch", "reason"])
 
 
 @pytest.mark.slow

@@ -87,7 +87,7 @@ def test_with_cleaning_off_scores_equal_the_libraries_own(mirror):
 
 
 def test_quick_skips_no_cell():
-    assert [cell.skipped for cell in plan("quick").values()] == [None] * 44
+    assert [cell.skipped for cell in plan("quick").values()] == [None] * 46
 
 
 def test_the_3_hour_datasets_hold_every_bar_of_the_paper():

@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -43,9 +45,10 @@ def test_verdicts_follow_the_evidence(planted):
         ("biased", "mood"): "worse",
         ("biased", "none"): "worse",
     }
-    assert rows["sentiment_verdict"].dropna().to_dict() == {("ridge", "mood"): "helps", ("biased", "mood"): "helps"}
+    assert rows["sentiment_verdict"].dropna().to_dict() == {("ridge", "mood"): "helps", ("biased", "mood"): "tie"}
     assert rows.index[rows["confidence_set"]].tolist() == [("ridge", "mood")]
     assert rows["detectable_gain"].dropna().index.tolist() == [("ridge", "none")]
+    assert rows.index[rows["signal"].fillna(False)].tolist() == [("ridge", "mood")]
     best = rows.loc["ridge", "mood"]
     assert 0 < best.skill_low < best.skill < best.skill_high
     assert (best.gain, best.skill_sd) == (pytest.approx(best.skill), 0)
@@ -55,20 +58,55 @@ def test_verdicts_follow_the_evidence(planted):
     assert "mood has value: it helps 1 of 2 forecasters" in planted.findings[1]
 
 
-def test_equal_forecasts_are_not_said_to_hide_a_gain():
-    results = results_of(market(), ["biased"], {"biased": {"bias": 0}})
-    assert results.leaderboard[["detectable_gain", "sentiment_detectable_gain"]].isna().all(axis=None)
-    assert "has the very same errors" in results.findings[0]
-    assert "missed" not in " ".join(results.findings)
+def test_what_a_tie_could_hide_is_the_boards_own_however_timid_the_model():
+    params = {"biased": {"bias": 0}, "timid": {"forecaster": "ridge", "alpha": 1e6}}
+    results = results_of(market(days=2260), ["biased", "timid", "ridge"], params)
+    rows = results.leaderboard
+    assert rows["detectable_gain"].dropna().tolist() == [pytest.approx(0.05, rel=0.05)] * 6
+    assert rows["sentiment_detectable_gain"].dropna().tolist() == [pytest.approx(0.014, rel=0.05)] * 3
+    most = float(re.search(r"any gain is under ([\d.]+)%; this board finds a true 5.0% four", results.findings[0])[1])
+    assert 0 <= most / 100 - rows["gain_high"].max() < 0.001
 
 
 def test_a_feed_that_only_helps_a_loser_is_not_said_to_have_value():
-    findings = results_of(market(days=1000), ["biased"]).findings
+    @register("high")
+    class High(registry.forecasters()["ridge"]):
+        def predict_many(self, history, origins, horizon):
+            return 1.03 * super().predict_many(history, origins, horizon)
+
+    findings = results_of(market(days=1000, correlation=0.6), ["high"]).findings
     assert "no forecaster beats naive" in findings[0]
-    assert "mood helps biased, but that shows no value" in findings[1]
+    assert "mood helps high, but that shows no value" in findings[1]
 
 
-@pytest.mark.slow
+def test_one_wild_forecast_does_not_let_every_row_into_the_confidence_set():
+    @register("wild")
+    class Wild(registry.forecasters()["naive"]):
+        def predict_many(self, history, origins, horizon):
+            return super().predict_many(history, origins, horizon) * np.where(origins == 900, 2, 1)[:, None]
+
+    rows = rows_of(results_of(market(days=1000, correlation=0.8), ["ridge", "wild"]))
+    assert rows.index[rows["confidence_set"]].tolist() == [("ridge", "mood")]
+
+
+def test_a_forecast_that_overdoes_a_true_effect_has_a_signal_and_no_win():
+    @register("bold")
+    class Bold(registry.forecasters()["ridge"]):
+        def predict_many(self, history, origins, horizon):
+            last = history.bars[["close"]].to_numpy()[origins]
+            return last * (super().predict_many(history, origins, horizon) / last) ** 2.5
+
+    findings = results_of(market(days=1000, correlation=0.5), ["bold"]).findings
+    assert "There is a signal on the direction, though no proven gain, in bold with mood." in findings[0]
+
+
+def test_always_up_in_a_rising_market_is_no_signal():
+    bars = market(days=1500)[0]
+    rising = bars.mul(np.exp(0.02 * np.arange(1500)), axis=0)
+    row = rows_of(results_of((rising, None), ["biased"], {"biased": {"bias": 0.02}})).loc["biased", "none"]
+    assert (row.verdict, row.signal) == ("better", False)
+
+
 def test_against_tests_every_row_against_another(planted):
     rows = rows_of(planted.compare(against="biased:mood"))
     assert rows["verdict"].fillna("").tolist() == ["better", "better", "better", "", "worse"]
@@ -80,20 +118,38 @@ def test_against_tests_every_row_against_another(planted):
 
 
 @pytest.mark.slow
-def test_quantiles_come_from_errors_before_the_test_period(planted):
+def test_quantiles_come_from_the_errors_known_at_the_origin(planted):
     rows, predictions = rows_of(planted.compare(loss="pinball")), planted.predictions.query("forecaster == 'naive'")
     returns = np.log(market(days=1000, correlation=0.6, seed=5)[0]["close"]).diff().to_numpy()
     levels = np.array([0.05, *np.arange(1, 10) / 10, 0.95])
-    quantiles = np.quantile(returns[640:800], levels)
+    quantiles = np.log(predictions.filter(regex=r"^q\d").div(predictions["origin_close"], axis=0)).to_numpy()[:200]
     misses = returns[800:, None] - quantiles
 
-    np.testing.assert_allclose(np.log(predictions["q95"] / predictions["origin_close"]), quantiles[-1])
+    np.testing.assert_allclose(quantiles[0, [0, -1]], np.quantile(np.abs(returns[640:800]), 0.9) * np.array([-1, 1]))
     naive = rows.loc["naive", "none"]
     assert naive.pinball == pytest.approx(np.where(misses > 0, levels * misses, (levels - 1) * misses).mean())
-    assert naive.coverage == np.mean((misses[:, 0] >= 0) & (misses[:, -1] <= 0))
+    assert [naive.lower_tail, naive.upper_tail] == [np.mean(misses[:, 0] < 0), np.mean(misses[:, -1] > 0)]
+    assert naive.coverage == pytest.approx(1 - naive.lower_tail - naive.upper_tail)
     assert rows.loc["ridge", "mood"].verdict == "better"
-    # The past errors take a constant bias out, so these quantiles are naive's.
-    assert rows.loc["biased", "none"].verdict == "tie"
+    biased = rows.loc["biased", "none"]
+    assert (biased.verdict, biased.upper_tail) == ("worse", 0)
+    assert biased.upper_tail_p_value < 0.01 < naive.upper_tail_p_value
+
+
+@pytest.mark.parametrize("factor", [3, 1 / 3])
+def test_quantiles_from_errors_follow_a_change_of_volatility_but_never_foresee_it(factor):
+    returns = np.random.default_rng(0).normal(0, 0.02, 2000)
+
+    def predictions(change):
+        closes = np.exp(np.cumsum(returns * np.where(np.arange(2000) < 1650, 1, change)))
+        bars = pd.DataFrame({"close": closes}, pd.date_range("2018-01-01", periods=2000))
+        return results_of((bars, None), ["naive"], horizon=3).predictions.assign(width=lambda own: own.q95 / own.q05)
+
+    steady, changed = predictions(1), predictions(factor)
+    before = changed["origin"] < pd.Timestamp("2018-01-01", tz="UTC") + 1650 * DAY
+    np.testing.assert_allclose(changed["width"][before], steady["width"][before])
+    latest = changed.query("horizon == 1")["width"][-100:]
+    assert np.log(latest).mean() == pytest.approx(2 * 1.645 * 0.02 * factor, rel=0.4)
 
 
 def test_a_forecasters_own_quantiles_are_scored():
@@ -159,7 +215,7 @@ def test_the_overall_table_averages_over_datasets():
 
 def moves(actual, forecast):
     origins = pd.date_range("2024-01-01", periods=len(actual), tz="UTC")
-    return Returns(origins, np.log(actual), np.log([forecast]), None, np.nan)
+    return Returns(origins, origins + DAY, np.array(actual), np.log(actual), np.log([forecast]), {}, {}, None)
 
 
 def test_a_position_earns_only_the_move_after_its_origin_and_pays_for_each_trade():

@@ -59,7 +59,7 @@ def test_the_bundled_suites_are_valid(name):
 def test_quick_and_demo_run_the_same_forecasters_and_demo_says_simulated():
     quick, demo = find_suite("quick", {}), find_suite("demo", {})
     assert (quick.listed, quick.spec.trials, quick.spec.seeds) == (demo.listed, 6, 3)
-    assert len(quick.listed) == 13
+    assert len(quick.listed) == 14
     assert all("simulated" in dataset.name for dataset in demo.datasets)
 
 

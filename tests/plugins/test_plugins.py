@@ -1,6 +1,7 @@
 import re
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -8,9 +9,12 @@ import pytest
 
 import coinbench
 from coinbench import ContractError, DartsForecaster, Forecaster, InputError, register
+from coinbench.backtest.run_task import run_task
+from coinbench.backtest.task import Task
 from coinbench.plugins import local_code, registry
 from coinbench.plugins.scaffold import write_plugin as new
 from helpers import ROOT, cli, evaluate_suite, market, skill, write_coin, write_plugin, write_suite
+from helpers import history as history_of
 
 DOCS = ROOT / "docs"
 LAST_CLOSE = "def predict(self, history, horizon):\n    return np.full(horizon, history.bars['close'].iloc[-1])\n"
@@ -218,3 +222,27 @@ def test_each_example_in_the_guide_keeps_the_contract(file, source):
     [name] = re.findall(r'@register\("(.*)"\)', source)
     params = {"epochs": 2} if hasattr(registry.forecasters()[name], "epochs") else {}
     assert coinbench.check(name, **params) is None
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("kind", ["gaussian", "quantile", "sampled"])
+def test_a_darts_model_with_a_likelihood_is_scored_by_its_mean_and_its_own_quantiles(kind):
+    @register("likely")
+    class Likely(DartsForecaster):
+        def build(self, horizon):
+            from darts.models import BlockRNNModel, LinearRegressionModel
+            from darts.utils.likelihood_models.torch import GaussianLikelihood
+
+            if kind == "gaussian":
+                options = {"n_epochs": 4, "optimizer_kwargs": {"lr": 0.02}, "hidden_dim": 4, "random_state": 0}
+                return BlockRNNModel(2, horizon, likelihood=GaussianLikelihood(), **options)
+            chunk, levels = horizon if kind == "quantile" else 1, [0.01, 0.05, 0.2, 0.5, 0.8, 0.95, 0.99]
+            return LinearRegressionModel(1, output_chunk_length=chunk, likelihood="quantile", quantiles=levels)
+
+    bars = market(days=500)[0]
+    history, origins = replace(history_of(days=500), sentiment=None), range(399, 498)
+    outcome = run_task(Task(Likely, {}, 0, history, origins, 2))
+
+    returns = np.log(outcome.forecasts / bars["close"].to_numpy()[origins, None, None])
+    assert returns[..., 0].std() < 0.2 * 0.03
+    np.testing.assert_allclose((returns[..., -1] - returns[..., 1]).mean(axis=0), 3.29 * 0.03 * np.sqrt([1, 2]), 0.2)

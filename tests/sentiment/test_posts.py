@@ -142,7 +142,10 @@ def test_the_recipes_clean_as_the_papers_describe():
     assert textblob().cleaned(post) == "not amazing day"
     assert textblob(stop_words="drop", stem=True).cleaned(post) == "amaz day"
     assert textblob().score(post) < 0 == textblob(stop_words="drop", stem=True).score(post)
-    assert vader().score("@great https://example.com/happy 😀") == 0 < vader(clean=False).score("😀")
+    assert vader().score("@great https://example.com/happy") == 0
+    posts = ["this coin 😁", "this coin :("]
+    assert list(map(vader().score, posts)) == pytest.approx([0.46, -0.44], abs=0.005)
+    assert list(map(vader(strip_symbols=True).score, posts)) == [0, 0]
     assert vader().score("it isn\u2019t good") < 0
     assert [vader(classes=True).score(text) for text in (GOOD, "a day", BAD)] == [1, 0, -1]
 

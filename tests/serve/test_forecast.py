@@ -94,3 +94,30 @@ def test_a_run_on_own_files_and_an_own_class_is_forecast_as_it_was_run(coin):
     ).items():
         with pytest.raises(InputError, match=message):
             next_closes.model.predict(inputs)
+
+
+def test_a_market_that_shuts_at_weekends_gets_a_forecast_for_monday_as_in_the_backtest():
+    bars, scores = market(days=402, correlation=0.8)
+    weekdays = bars[bars.index.day_of_week < 5]
+    stored(write_suite([write_coin("stock", weekdays, scores)], forecasters=["ridge"], horizon=7))
+
+    table = coinbench.forecast("stock.toml", "ridge:mood").table
+
+    assert weekdays.index[-1].day_name() == "Friday"
+    assert table["time"].dt.strftime("%a %d").tolist() == ["Mon 01", "Tue 02", "Wed 03", "Thu 04", "Fri 05"]
+    assert table["horizon"].tolist() == [1, 2, 3, 4, 5]
+
+
+@pytest.mark.parametrize(("days", "is_missing"), [(0, False), (2, False), (9, True)])
+def test_a_feed_that_has_ended_is_said_to_be_missing(days, is_missing):
+    bars, scores = market(days=400, correlation=0.8)
+    stored(write_suite([write_coin("coin", bars, scores[: 400 - days])], forecasters=["ridge"]))
+    verdict = coinbench.forecast("coin.toml", "ridge:mood").verdict
+    assert ("mood is missing since the bar of 2023-12-2" in verdict) == is_missing
+
+
+def test_a_network_that_learnt_quantiles_forecasts_its_own(coin):
+    stored(write_suite([coin], small_params(), forecasters=["gru"], loss="pinball"))
+    found = coinbench.forecast(coin, "gru:none")
+    assert found.table["q05"][0] < found.table["q50"][0] == found.table["forecast"][0] < found.table["q95"][0]
+    assert "in pinball loss" in found.verdict

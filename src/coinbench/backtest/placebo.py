@@ -24,9 +24,9 @@ def placebo_histories(history: History, first_origin: int, least_shift: int) -> 
     """A test period too short for shifts of `least_shift` bars is extended back into the training bars."""
     feed = pd.DataFrame(history.sentiment)
     updates = _updates(feed, history.observed)
-    first = min(first_origin, len(history) - (PLACEBOS + 1) * least_shift)
+    first = max(0, min(first_origin, len(history) - 3 * least_shift))
     tested = updates >= first
-    least_share = np.clip(least_shift / len(history), 1 / (PLACEBOS + 1), 0.5)
+    least_share = np.clip(least_shift / (len(history) - first), 1 / (PLACEBOS + 1), 0.5)
     shifts = np.ceil(tested.sum() * np.linspace(least_share, 1 - least_share, PLACEBOS)).astype(int)
     inputs = _explanations(history)[updates]
 
@@ -34,7 +34,7 @@ def placebo_histories(history: History, first_origin: int, least_shift: int) -> 
     for column, values in enumerate(feed.to_numpy()[updates].T):
         # Ranks have no outliers or skew that would make the rest large where the explained part is.
         ranks = _normal_scores(values)
-        explained = _explained(ranks, inputs)
+        explained = _sharpened(_explained(ranks, inputs), ranks)
         rest, present = np.nan_to_num(ranks - explained)[tested], tested & ~np.isnan(values)
         for copy, shift in zip(copies, shifts, strict=True):
             order = np.argsort((explained[tested] + np.roll(rest, shift))[present[tested]], kind="stable")
@@ -79,6 +79,13 @@ def _explained(values: np.ndarray, inputs: np.ndarray) -> np.ndarray:
     persistence, *weights = np.linalg.solve(gram, design[usable].T @ values[usable])
     carried = float(np.clip(persistence, -1, 1))
     return np.fromiter(accumulate(design[:, 1:] @ weights, lambda last, push: carried * last + push), float)
+
+
+def _sharpened(explained: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """The values in the order of their explained part, if that fits better, as for a flag of high volatility."""
+    present, ordered = np.flatnonzero(~np.isnan(values)), explained.copy()
+    ordered[present[np.argsort(explained[present], kind="stable")]] = np.sort(values[present])
+    return min(explained, ordered, key=lambda own: float(np.nansum((values - own) ** 2)))
 
 
 def _normal_scores(values: np.ndarray) -> np.ndarray:

@@ -9,12 +9,20 @@ import pandas as pd
 from coinbench.judge.returns import Returns
 from coinbench.plugins.losses import NO_CHANGE, SQUARED, Loss
 
+VOLATILITY_HALF_LIFE = 15
+# Volatile days hold most of the noise. An effect of a fixed size is best found by dividing by the volatility, and one
+# that grows with it by not doing so; this lies between.
+WEIGHT_POWER = 0.5
+
 
 @dataclass(frozen=True, eq=False)
 class Evidence:
     losses: Mapping[Loss, np.ndarray]
     """By seed and moment."""
     placebo_losses: Mapping[Loss, np.ndarray]
+    """By placebo and moment."""
+    placebo_test: Mapping[Loss, np.ndarray]
+    """The row's own losses and then each placebo's, as means over seeds, with less weight on volatile moments."""
     agreement: np.ndarray
     """For each one-bar move, its product with the forecasts that span it: as they are, and with their means removed."""
 
@@ -26,6 +34,10 @@ class Part:
     own: Returns
     naive: Returns
     moves: Returns
+
+    def whole(self, loss: Loss) -> float:
+        """Naive's total, of which each loss is taken as a share."""
+        return float(self.naive.losses[loss].mean(axis=0).sum())
 
 
 def evidence_of(own: Returns, moves: Returns) -> Evidence:
@@ -40,28 +52,44 @@ def evidence_of(own: Returns, moves: Returns) -> Evidence:
 
     drift = moves.actual[first[0] : stop[-1]].mean()
     agreement = [moves.actual * spanning(forecast), (moves.actual - drift) * spanning(forecast - forecast.mean())]
-    return Evidence(own.losses, own.placebo_losses, np.array(agreement))
+    weights = _weights(moves)
+    placebo_test = {
+        loss: weights[first] * np.vstack([own.losses[loss].mean(axis=0), placebos])
+        for loss, placebos in own.placebo_losses.items()
+    }
+    return Evidence(own.losses, own.placebo_losses, placebo_test, weights * agreement)
 
 
 def pooled(parts: Sequence[Part], bar: pd.Timedelta) -> Evidence:
     """Each dataset weighs the same. Coins move together, so all that happens within one `bar` is one observation."""
 
-    def losses(of: Callable[[Returns], Mapping[Loss, np.ndarray]]) -> dict[Loss, np.ndarray]:
-        shared = set.intersection(*(of(part.own).keys() & part.naive.losses.keys() for part in parts))
-        times = [part.own.targets for part in parts]
-        return {
-            loss: _by_moment([_share(of(part.own)[loss], part.naive.losses[loss]) for part in parts], times, bar)
-            for loss in shared
-        }
+    each, targets = [evidence_of(part.own, part.moves) for part in parts], [part.own.targets for part in parts]
 
-    agreements = [evidence_of(part.own, part.moves).agreement / part.naive.losses[SQUARED].sum() for part in parts]
-    agreement = _by_moment(agreements, [part.moves.targets for part in parts], bar)
-    return Evidence(losses(lambda own: own.losses), losses(lambda own: own.placebo_losses), agreement)
+    def joined(of: Callable[[Evidence], Mapping[Loss, np.ndarray]], over_seeds: bool) -> dict[Loss, np.ndarray]:
+        shared = set.intersection(
+            *(of(own).keys() & part.naive.losses.keys() for own, part in zip(each, parts, strict=True))
+        )
+        sums = {}
+        for loss in shared:
+            shares = [of(own)[loss] / part.whole(loss) for own, part in zip(each, parts, strict=True)]
+            sums[loss] = _by_moment([own.mean(axis=0)[None] for own in shares] if over_seeds else shares, targets, bar)
+        return sums
+
+    agreements = [own.agreement / part.whole(SQUARED) for own, part in zip(each, parts, strict=True)]
+    return Evidence(
+        losses=joined(lambda own: own.losses, over_seeds=True),
+        placebo_losses=joined(lambda own: own.placebo_losses, over_seeds=True),
+        placebo_test=joined(lambda own: own.placebo_test, over_seeds=False),
+        agreement=_by_moment(agreements, [part.moves.targets for part in parts], bar),
+    )
 
 
-def _share(losses: np.ndarray, naive: np.ndarray) -> np.ndarray:
-    """The mean over seeds, as a share of naive's whole loss."""
-    return np.asarray(losses.mean(axis=0, keepdims=True) / naive.mean(axis=0).sum())
+def _weights(moves: Returns) -> np.ndarray:
+    """For each move, from the sizes of those before it."""
+    if not (usual := np.abs(moves.actual).mean()):
+        return np.ones(len(moves.actual))
+    # The floor keeps the first move after a flat stretch from deciding a test.
+    return np.asarray((moves.trailing_sizes(VOLATILITY_HALF_LIFE) / usual).clip(min=0.1) ** -WEIGHT_POWER)
 
 
 def _by_moment(values: Sequence[np.ndarray], times: Sequence[pd.DatetimeIndex], bar: pd.Timedelta) -> np.ndarray:

@@ -57,8 +57,7 @@ def _rows(run: StoredRun, board: ScoredBoard, reference: CellName | None, loss: 
     if NAIVE in ranked and (moves := board.moves):
         cells = {name: evidence_of(own, moves) for name, own in ranked.items()}
         yardstick = suspicion.volatility_yardstick(ranked[NAIVE], moves)[None] if loss.needs_quantiles else None
-        periods = board.period.among if board.period else 1
-        judged = Board(board.step, loss, reference, cells, board.twins, board.planned, periods, yardstick)
+        judged = Board(board.step, loss, reference, cells, board.twins, board.planned, board.period, yardstick)
         verdicts = dict(judged.verdicts())
     return {name: {**own, **figures.get(name, {}), **verdicts.get(name, {})} for name, own in board.facts.items()}
 

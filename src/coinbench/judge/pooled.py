@@ -74,8 +74,7 @@ def _pooled_rows(
         needed = [name for name in sorted({*names, *rivals}) if all(name in board.ranked for board in group)]
         bar = max(length(parse_interval(record.datasets[board.dataset].interval)) for board in group)
         cells = {name: pooled([_part(board, name) for board in group], bar) for name in needed}
-        periods = first.period.among if first.period else 1
-        verdicts = Board(first.step, loss, reference, cells, twins, planned, periods).verdicts()
+        verdicts = Board(first.step, loss, reference, cells, twins, planned, first.period).verdicts()
 
         rows = {name: {"horizon": first.step, **name._asdict(), **verdicts[name]} for name in needed}
         suspicion.mark(rows, {name: _cause(name, row, group, causes) for name, row in rows.items()}, reference)

@@ -24,7 +24,7 @@ class Returns:
     losses: Mapping[Loss, np.ndarray]
     """By seed. Without quantiles there is no pinball loss."""
     placebo_losses: Mapping[Loss, np.ndarray]
-    """By seed: the mean over the placebo copies of the feed."""
+    """By placebo copy of the feed, as means over the seeds."""
     breaches: np.ndarray | None
     """The share of seeds whose lowest quantile the return fell below, and then whose highest it rose above."""
 
@@ -47,6 +47,11 @@ class Returns:
         by_seed |= {"mae": np.abs(misses), "mape": 100 * np.abs(relative)}
         spread = float(pd.Series(skill).std())
         return {name: float(own.mean()) for name, own in by_seed.items()} | {"skill_sd": spread}
+
+    def trailing_sizes(self, half_life: float) -> np.ndarray:
+        """For each target, an average of the sizes of the returns before it, which starts from the mean of all."""
+        sizes = np.abs(self.actual)
+        return np.asarray(pd.Series(np.append(sizes.mean(), sizes[:-1])).ewm(halflife=half_life, adjust=False).mean())
 
     def direction_accuracy(self) -> float:
         """The share of calls that were right, where both the forecast and the price moved."""
@@ -85,7 +90,7 @@ def _returns(rows: pd.DataFrame, placebo_changes: np.ndarray | None) -> Returns:
     if placebo_changes is not None and np.isfinite(placebo_changes).all():
         # Quantiles that come from past errors move with the point forecast.
         each = [_losses(outputs + changes.reshape(seeds, len(actual), -1), actual) for changes in placebo_changes]
-        placebo_losses = {loss: np.mean([own[loss] for own in each], axis=0) for loss in losses}
+        placebo_losses = {loss: np.array([own[loss].mean(axis=0) for own in each]) for loss in losses}
     breaches = np.mean([actual < outputs[..., 1], actual > outputs[..., -1]], axis=1)
     first_seed = rows[: len(actual)]
     return Returns(

@@ -24,7 +24,8 @@ class Difference:
 
     mean: float
     standard_error: float
-    targets: int
+    freedom: float
+    """The degrees of freedom of that error."""
 
     @property
     def p_value(self) -> float:
@@ -36,7 +37,7 @@ class Difference:
         """One-sided, for the first loss being the lower."""
         if not self.standard_error:
             return float(self.mean >= 0)
-        return float(special.stdtr(self.targets - 1, self.mean / self.standard_error))
+        return float(special.stdtr(self.freedom, self.mean / self.standard_error))
 
 
 def is_testable(targets: int, step: int) -> bool:
@@ -44,18 +45,39 @@ def is_testable(targets: int, step: int) -> bool:
 
 
 def lags(targets: int, step: int) -> int:
-    # Overlapping errors are correlated for step - 1 lags, which Bartlett's weights would discount if it ended there.
-    return max(math.ceil(targets ** (1 / 3)), 3 * (step - 1))
+    return max(math.ceil(targets ** (1 / 3)), _overlap_lags(step))
+
+
+def _overlap_lags(step: int) -> int:
+    """Overlapping errors are correlated for step - 1 lags, which Bartlett's weights discount near their end."""
+    return 3 * (step - 1)
 
 
 def diebold_mariano(losses: np.ndarray, other: np.ndarray, step: int) -> Difference:
     """With Newey and West's variance, and the small-sample correction of Harvey, Leybourne and Newbold."""
     differences, targets = losses - other, len(losses)
     if np.abs(differences).max() <= ROUNDING * np.mean(losses + other):
-        return Difference(0.0, 0.0, targets)
+        return Difference(0.0, 0.0, targets - 1)
     long_run_variance = S_hac_simple(differences - differences.mean(), lags(targets, step)).item() / targets
     corrected_targets = targets + 1 - 2 * step + step * (step - 1) / targets
-    return Difference(float(differences.mean()), math.sqrt(max(long_run_variance, 0) / corrected_targets), targets)
+    # Overlapping errors leave few independent stretches to take a variance from.
+    freedom = min(targets - 1, 1.5 * targets / (_overlap_lags(step) + 1))
+    return Difference(float(differences.mean()), math.sqrt(max(long_run_variance, 0) / corrected_targets), freedom)
+
+
+def placebo_p_value(losses: np.ndarray, placebos: np.ndarray, step: int, is_whole: bool) -> float:
+    """One-sided, for the losses being below the mean of the placebos'.
+
+    Over the whole test period a placebo has the feed's own values. In a part of it a slow feed may sit at a lucky
+    level, which only the spread between the placebos shows.
+    """
+    found, count = diebold_mariano(losses, placebos.mean(axis=0), step), len(placebos)
+    within, between = found.standard_error**2, placebos.mean(axis=1).var(ddof=1) * (1 + 1 / count)
+    if is_whole or not 0 < within < between:
+        return found.p_lower
+    # Satterthwaite's degrees of freedom for a sum of two variances.
+    freedom = between**2 / (within**2 / found.freedom + (between - within) ** 2 / (count - 1))
+    return Difference(found.mean, math.sqrt(between), min(freedom, found.freedom)).p_lower
 
 
 def signal_p_value(agreement: np.ndarray) -> float:
@@ -73,7 +95,7 @@ def breach_p_value(breaches: np.ndarray, promised: float, step: int) -> float:
     found = diebold_mariano(breaches, np.full(len(breaches), promised), step)
     # Rare breaches show too little variance of their own, and none if there are none.
     at_least = math.sqrt(promised * (1 - promised) * (1 + (step - 1) / 3) / len(breaches))
-    return Difference(found.mean, max(found.standard_error, at_least), found.targets).p_value
+    return Difference(found.mean, max(found.standard_error, at_least), found.freedom).p_value
 
 
 def direction_p_value(actual: np.ndarray, forecast: np.ndarray, step: int) -> float:

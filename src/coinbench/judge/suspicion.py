@@ -65,10 +65,9 @@ def volatility_yardstick(step: Returns, moves: Returns) -> np.ndarray:
 
     Its shape and its memory are chosen with hindsight. That makes it strong, and it is never ranked.
     """
-    sizes = pd.Series(np.append(np.abs(moves.actual).mean(), np.abs(moves.actual)))
     closed, candidates = moves.origins.searchsorted(step.origins), []
     for half_life in HALF_LIVES:
-        scale = sizes.ewm(halflife=half_life, adjust=False).mean().to_numpy()[closed] + 1e-12
+        scale = moves.trailing_sizes(half_life)[closed] + 1e-12
         quantiles = scale[:, None] * np.quantile(step.actual / scale, QUANTILE_LEVELS)
         candidates.append(PINBALL.of_errors(quantiles - step.actual[:, None]))
     return np.asarray(min(candidates, key=np.sum))
