@@ -13,8 +13,10 @@ import pandas as pd
 import pytest
 
 import coinbench
+from coinbench.cli.boards import print_summary
+from coinbench.cli.tables import stdout
 from coinbench.plugins import registry
-from helpers import cli, market, running, write_coin, write_suite
+from helpers import cli, market, running, stored, write_coin, write_suite
 
 
 @pytest.mark.slow
@@ -30,7 +32,9 @@ def test_run_then_read_the_results():
     assert " left" in ran.stderr
     assert "=cheap <b>[red]" in ran.stdout
     assert max(map(len, ran.stdout.splitlines())) <= 80
-    assert cli("leaderboard").stdout == ran.stdout
+    assert (
+        cli("leaderboard", "--horizon", "all").stdout == cli("run", suite, "--trials", 2, "--seeds", 2, "--all").stdout
+    )
     assert "mood has value" in " ".join(ran.stdout.split())
     assert Path(cli("report").stdout.strip()).name in ran.stderr
 
@@ -46,6 +50,21 @@ def test_run_then_read_the_results():
     assert len(predictions) == 3 * 2 * (40 + 39)
     assert predictions["origin"][0] == "2023-11-21T00:00:00Z"
     assert set(predictions["forecaster"]) == {"naive", "'=cheap <b>[red]"}
+
+
+@pytest.mark.slow
+def test_a_large_run_prints_two_screens_that_end_with_the_answers():
+    coins = [write_coin(f"coin{seed}", *market(days=1600, seed=seed)) for seed in (0, 1)]
+    params = {f"ridge-{alpha}": {"forecaster": "ridge", "alpha": 10.0**alpha, "window": 1} for alpha in range(2, 7)}
+    results = stored(write_suite(coins, params, forecasters=[*params, "har"], horizon=12))
+
+    with stdout.capture() as captured:
+        print_summary(results)
+
+    lines = captured.get().splitlines()
+    assert len(lines) <= 60 < len(results.leaderboard)
+    assert sum(" naive " in line and "none" in line for line in lines) == 2
+    assert " ".join(lines).split()[-12:] == results.findings[-1].split()[-12:]
 
 
 @pytest.mark.slow

@@ -47,6 +47,17 @@ def test_a_feed_that_worked_and_then_stopped_is_said_to_have():
     assert printed("--show", "periods").count("helps +") == 2
 
 
+def test_many_periods_are_printed_whole_on_a_narrow_terminal():
+    halves = [
+        f'"{year} H{half}" = [{year}-0{6 * half - 5}-01, {year}-{6 * half:02}-30]'
+        for year in range(2020, 2024)
+        for half in (1, 2)
+    ]
+    results_of(coin(strength=0.6), periods="\n".join(["[periods]", *halves]))
+    text = printed("--show", "periods")
+    assert (text.count("helps +"), "…" in text, max(map(len, text.splitlines())) <= 80) == (8, False, True)
+
+
 @pytest.mark.parametrize("seed", range(3))
 def test_a_steady_small_gain_that_misses_some_years_is_not_said_to_have_stopped(seed):
     results = results_of(coin(strength=0.13, seed=seed))

@@ -256,7 +256,13 @@ def test_a_store_of_format_1_opens_whole_and_its_mlflow_runs_are_rebuilt():
     assert cli("sync").returncode == 0
 
     results, expected = coinbench.load(), pd.read_csv(FIXTURE / "leaderboard.csv")
-    pd.testing.assert_frame_equal(results.leaderboard[list(expected)].astype(expected.dtypes), expected)
+    rows = results.leaderboard
+    # Quantiles from past errors are worked out when a store is read, and now follow the latest errors.
+    assert rows["pinball"].tolist() == pytest.approx(expected.pop("pinball").tolist(), rel=0.1, nan_ok=True)
+    pd.testing.assert_frame_equal(rows[list(expected)].astype(expected.dtypes), expected)
+    feed = rows.query("sentiment == 'mood' and horizon == 1 and status == 'ok'").iloc[0]
+    assert (feed.signal, feed.sentiment_gain > 0) == (True, True)
+    assert feed[["sentiment_verdict", "sentiment_p_value", "placebo_gain"]].isna().all()
     assert (len(results.predictions), len(results.trials)) == (5 * 2 * (32 + 31), 9)
     assert len(mlflow_runs(suite="fixture")[1]) == len(expected) / 2
 

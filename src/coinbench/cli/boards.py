@@ -1,5 +1,6 @@
 """Prints the boards and the answers on a terminal."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 
 from rich.table import Column
@@ -12,7 +13,7 @@ from coinbench.show.summary_tables import text_tables
 
 ROW_STYLES = {"baseline": "bold", "better": "green", "worse": "red", "suspect": "yellow", "unranked": "dim"}
 ONLY_IF_WIDE = {"p", "signal", "feed gain", "s.d. over seeds", "90% coverage", "mape"}
-LEADING_ROWS, MOST_ROWS = 5, 10
+LEADING_ROWS, MOST_ROWS = 3, 10
 
 
 def print_summary(results: Results) -> None:
@@ -31,7 +32,8 @@ def print_leaderboard(results: Results, show: str = "verdicts") -> None:
     """Every row, at the steps that `results` is set to."""
     for name in [show, "overall"] if show == "verdicts" and len(results.run.record.datasets) > 1 else [show]:
         for text in text_tables(results, name):
-            _print_table(text)
+            for part in _side_by_side(text) if name == "periods" else [text]:
+                _print_table(part)
     stdout.print("\n" + tables.legend(results.leaderboard, show), style="dim")
     if hidden := results.run.record.settings["horizon"] - results.leaderboard["horizon"].nunique():
         stdout.print(f"--horizon all prints {plural(hidden, 'more step')}.", style="dim")
@@ -50,6 +52,15 @@ def _shortened(board: tables.TextTable) -> tables.TextTable:
     kept = sorted(list(dict.fromkeys(wanted))[:MOST_ROWS])
     caption = f"{board.caption}; {len(kept)} of {len(cells):,} rows"
     return replace(board, caption=caption, cells=cells.iloc[kept], kinds=[board.kinds[place] for place in kept])
+
+
+def _side_by_side(periods: tables.TextTable) -> Iterator[tables.TextTable]:
+    """As many periods at a time as the terminal has room for."""
+    gap = 2 if stdout.width >= WIDE_TERMINAL else 1
+    widths = [max(len(name), texts.str.len().max()) + gap for name, texts in periods.cells.items()]
+    count = max(1, (stdout.width - sum(widths[:2])) // max(widths[2:]))
+    for first in range(2, len(widths), count):
+        yield replace(periods, cells=periods.cells.iloc[:, [0, 1, *range(first, min(first + count, len(widths)))]])
 
 
 def _print_table(text: tables.TextTable) -> None:

@@ -1,6 +1,7 @@
 """Shows how far a run has come, and how long it has left."""
 
 import math
+import time
 from collections import defaultdict
 from statistics import fmean
 
@@ -19,7 +20,8 @@ from coinbench.plan.suite import Suite
 from coinbench.show.wording import feed_columns
 from coinbench.store.records import RunRecord
 
-MOST_LINES = 6
+USUAL_LINES = 4
+LONGEST_SILENCE = 300
 _STYLES = {"failed": "red", "leaked": "red", "skipped": "yellow"}
 
 
@@ -49,8 +51,8 @@ def _announce_feed(dataset: Dataset, name: str, training: int) -> None:
     if reason := shortfall(history, training):
         notice(f"  {name} will be skipped: {reason}", "yellow")
         return
-    notice(f"  {name} covers {trained:.0%} of the training bars and {tested:.0%} of the test bars")
-    notice(f"    {feed_columns(list(feed.table), feed.left_out)}")
+    covers = f"{name} covers {trained:.0%} of the training bars and {tested:.0%} of the test bars"
+    notice(f"  {covers}; {feed_columns(list(feed.table), feed.left_out)}")
     if feed.look_ahead:
         notice(f"    Its cells will be leaked: it {feed.look_ahead}", "yellow")
     elif feed.doubt and not dataset.checked:
@@ -62,6 +64,7 @@ class RunProgress:
 
     def __init__(self, suite: Suite, cells: list[Cell], jobs: int) -> None:
         self.total, self.done, self.jobs = len(cells), 0, jobs
+        self.quiet_until = time.monotonic() + LONGEST_SILENCE
         self.tasks_left: dict[str, int] = defaultdict(int)
         self.task_seconds: dict[str, list[float]] = defaultdict(list)
         self.cell_tasks_left = {cell: task_count(cell, suite.spec) for cell in cells}
@@ -79,7 +82,9 @@ class RunProgress:
         self._count(cell, self.cell_tasks_left[cell])
         state = f"{result.status}: {result.reason}" if result.reason else f"{result.seconds:.1f} s"
         left = f"; {estimate}" if not stderr.is_terminal and (estimate := self.time_left()) else ""
-        if result.reason or not (stderr.is_terminal or self.done % math.ceil(self.total / MOST_LINES)):
+        is_due = self.done % math.ceil(self.total / USUAL_LINES) == 0 or time.monotonic() > self.quiet_until
+        if result.reason or (is_due and not stderr.is_terminal):
+            self.quiet_until = time.monotonic() + LONGEST_SILENCE
             notice(f"[{self.done}/{self.total}] {' '.join(cell.key)}: {state}{left}", _STYLES.get(result.status))
 
     def time_left(self) -> str:
