@@ -20,7 +20,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(prog="calibrate", description=__doc__)
     parser.add_argument("table", nargs="?", choices=TABLES, default="false-wins")
     parser.add_argument("--markets", type=int, default=200, help="how many tries each row rests on")
-    parser.add_argument("--only", help="for false-wins and planted: only the rows whose names hold this text")
+    parser.add_argument("--only", help="for false-wins and planted: only the rows whose names match this pattern")
     arguments = parser.parse_args()
     chosen = {"only": arguments.only} if arguments.only else {}
     for number, row in enumerate(TABLES[arguments.table](arguments.markets, **chosen)):

@@ -1,5 +1,6 @@
 """How often a board shows a win where there is nothing to find."""
 
+import re
 import tempfile
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -24,6 +25,8 @@ WINS = ["better", "signal", "helps"]
 AS_QUICK = {"test": markets.FIRST_TARGET, "refit_every": "730d"}
 # `timid` barely leaves naive, so it is the row most likely to win by chance.
 PARAMS = {"timid": {"forecaster": "ridge", "alpha": 1e5}, "lstm": {"window": 8, "hidden": 16}}
+# `brittle` has large, offsetting weights, which a placebo can throw far off.
+PARAMS["brittle"] = {"forecaster": "ridge", "alpha": 0}
 
 
 class Reverter(Forecaster):
@@ -48,14 +51,17 @@ class Experiment:
     """Where the size of the move can be forecast, a model of quantiles is truly better than naive."""
 
 
-_ALL, _MIXED, _PINBALL = list(markets.FEEDS), ["ridge", "timid", "lstm"], AS_QUICK | {"loss": "pinball"}
+_ALL, _SLOW, _INDICATORS = list(markets.FEEDS)[:5], ["autocorrelation 0.99"], list(markets.FEEDS)[5:]
+_MIXED, _PINBALL = ["ridge", "timid", "lstm"], AS_QUICK | {"loss": "pinball"}
 EXPERIMENTS = {
     "random signs, mixed board": Experiment(markets.random_signs, _MIXED, _ALL, AS_QUICK),
     "simulated, mixed board": Experiment(markets.simulated, _MIXED, _ALL),
     "random signs, lstm on pinball": Experiment(markets.random_signs, ["lstm"], _ALL, _PINBALL, ("better",)),
     "shuffled, models of quantiles": Experiment(markets.shuffled, ["lstm", "garch", "har"], [], _PINBALL),
     "random signs, lone reverter": Experiment(markets.random_signs, [Reverter], [], AS_QUICK),
-    **{f"lone ridge, {feed}": Experiment(markets.random_signs, ["ridge"], [feed], AS_QUICK) for feed in _ALL},
+    "random signs, lone ridge": Experiment(markets.random_signs, ["ridge"], _ALL, AS_QUICK),
+    "random signs, lone ridge, slow feed": Experiment(markets.random_signs, ["ridge"], _SLOW, AS_QUICK),
+    "random signs, lone least squares": Experiment(markets.random_signs, ["brittle"], _INDICATORS, AS_QUICK),
 }
 
 
@@ -90,7 +96,7 @@ def wins_in_market(name: str, number: int) -> pd.DataFrame:
 
 
 def table(boards: int, only: str = "") -> Table:
-    for name in (name for name in EXPERIMENTS if only in name):
+    for name in (name for name in EXPERIMENTS if re.search(only, name)):
         wins = pd.concat(on_all_cores(name, partial(wins_in_market, name), range(boards // 2)))
         for (loss, scope), own in wins.groupby(["loss", "scope"], sort=False):
             yield {"Markets": name, "Loss": loss, "Verdicts": scope, **dict(_shares(own, EXPERIMENTS[name]))}

@@ -78,6 +78,9 @@ FEEDS: dict[str, Feed] = {
     "autocorrelation 0.99": unrelated(0.99),
     "trailing return": _trailing_return,
     "trailing volatility": _trailing_volatility,
+    "drawdown": lambda returns, _: np.asarray(returns.cumsum() - returns.cumsum().cummax()),
+    "price over its average": lambda returns, _: np.asarray(returns.cumsum() - returns.cumsum().rolling(365, 1).mean()),
+    "random walk": lambda returns, generator: generator.normal(size=len(returns)).cumsum(),
 }
 
 

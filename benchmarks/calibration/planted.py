@@ -1,5 +1,6 @@
 """How often the default board finds an effect of a known size that is added to the real returns."""
 
+import re
 import tempfile
 from dataclasses import replace
 from functools import partial
@@ -35,7 +36,7 @@ def row_in_market(forecaster: str, gain: float, number: int) -> pd.Series:
 
 def table(count: int, only: str = "") -> Table:
     for forecaster, gain in ((forecaster, gain) for forecaster, gains in GAINS.items() for gain in gains):
-        if only in (name := f"{forecaster} {gain:.2%}"):
+        if re.search(only, name := f"{forecaster} {gain:.2%}"):
             rows = pd.DataFrame(on_all_cores(name, partial(row_in_market, forecaster, gain), range(count)))
             found = {"`helps`": rows["sentiment_verdict"] == "helps", "`signal`": rows["signal"].astype(bool)}
             found["`better`"] = rows["verdict"] == "better"

@@ -1,4 +1,5 @@
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -26,13 +27,12 @@ def returns():
 
 
 @given(seed=st.integers(0, 999), days=st.integers(40, 300), kind=st.sampled_from(["counts", "flags", "flat", "empty"]))
-def test_a_placebo_has_the_feeds_own_values_and_gaps_and_the_same_prices(seed, days, kind):
+def test_a_placebo_has_the_feeds_own_values_and_the_same_prices(seed, days, kind):
     generator, own = np.random.default_rng(seed), history(days=days)
     values = {"counts": generator.poisson(20, days), "flags": generator.random(days) < 0.2, "flat": 3, "empty": np.nan}
     feed = own.sentiment.assign(other=values[kind]).astype(float).mask(generator.random((days, 2)) < 0.1)
     for copy in placebo_histories(replace(own, sentiment=feed), days * 4 // 5, 10):
         assert copy.bars is own.bars
-        assert copy.sentiment.isna().equals(feed.isna())
         np.testing.assert_array_equal(np.sort(copy.sentiment, axis=0), np.sort(feed, axis=0))
 
 
@@ -62,6 +62,54 @@ def test_a_weekly_feed_still_changes_only_once_a_week():
     feed = history(days=2000, seed=7).sentiment["score"]
     copies = placebos(feed.where(feed.index.day_of_week == 2).ffill())
     assert set(copies.index[copies.diff().abs().max(axis=1) > 0].day_of_week) == {2}
+
+
+@pytest.mark.parametrize("kind", ["monthly", "weekly with a late row"])
+def test_a_feed_without_an_exact_cadence_changes_as_seldom_too(kind):
+    feed = history(days=2000, seed=7).sentiment["score"]
+    is_due = feed.index.day == 1 if kind == "monthly" else feed.index.day_of_week == 2
+    if kind != "monthly":
+        is_due[1400:1407] = np.roll(is_due[1400:1407], 1)
+    assert (placebos(feed.where(is_due).ffill()).diff().abs() > 0).sum().max() <= is_due[FIRST:].sum() + 1
+
+
+def test_gaps_move_unless_the_calendar_explains_them():
+    feed = history(days=2000, seed=7).sentiment["score"]
+    events, weekdays = feed.where(feed > 0.3), feed.where(feed.index.day_of_week < 5)
+    assert placebos(events).isna().corrwith(events[FIRST:].isna()).max() < 0.2
+    assert placebos(weekdays).isna().eq(weekdays[FIRST:].isna(), axis=0).all(axis=None)
+
+
+@pytest.mark.parametrize("loss", ["squared", "pinball"])
+@pytest.mark.parametrize("seed", range(3))
+def test_a_placebo_that_throws_a_model_off_hands_the_feed_no_win(seed, loss):
+    """The feed cancels what the model takes from the prices, and no placebo does so exactly."""
+
+    @register("brittle")
+    class Brittle(Forecaster):
+        uses_sentiment = "optional"
+
+        def predict_many(self, history, origins, horizon):
+            moves = np.log(history.bars["close"]).diff(200).fillna(0)
+            error = 0 * moves + 0.003 if history.sentiment is None else (history.sentiment["score"] - moves) / 10
+            return (history.bars["close"] * np.exp(error)).to_numpy()[origins, None]
+
+    bars = market(days=2000, seed=seed)[0]
+    feed = np.log(bars[["close"]]).diff(200).fillna(0).set_axis(["score"], axis=1)
+    results = stored(write_suite([write_coin("coin", bars, feed)], forecasters=["brittle"], test=0.6))
+    row = results.compare(loss=loss).leaderboard.set_index("sentiment").loc["mood"]
+    assert row.placebo_gain_low > 0
+    assert row.sentiment_verdict == "tie"
+
+
+def test_a_feed_of_events_helps_by_its_presence_alone():
+    bars, scores = market(days=1500)
+    events = (scores > -0.1).astype(float)
+    bars = bars.mul(np.exp(0.03 * (events["score"].shift(fill_value=0) - 0.65).cumsum()), axis=0)
+    coin = Path(write_coin("coin", bars, events[events["score"] > 0]))
+    coin.write_text(coin.read_text() + 'max_age = "1h"\nperiod = "1d"')
+    rows = stored(write_suite([str(coin)], forecasters=["ridge"])).leaderboard
+    assert rows["sentiment_verdict"].dropna().tolist() == ["helps"]
 
 
 def test_a_short_test_period_is_still_shifted_by_more_than_the_window():

@@ -34,7 +34,7 @@ def test_random_signs_keep_each_bars_size_and_an_effect_has_the_stated_worth():
 
 @pytest.mark.slow
 def test_markets_with_nothing_to_find_show_next_to_no_win():
-    wins = false_wins.wins_in_market("lone ridge, autocorrelation 0.99", 0)
+    wins = false_wins.wins_in_market("random signs, lone ridge, slow feed", 0)
     assert len(wins) > 24
     assert wins[false_wins.WINS].mean().max() < 0.1
 

@@ -7,6 +7,7 @@ from scipy import stats
 from statsmodels.stats.multitest import multipletests
 
 from coinbench.judge import bootstrap, power, significance
+from coinbench.plugins.losses import LOSSES
 
 
 def by_the_formulas(difference, step, lags):
@@ -96,3 +97,11 @@ def test_calling_every_move_up_in_a_rising_market_is_no_skill_at_direction():
     assert np.isnan(significance.direction_p_value(actual, np.ones(300), 1))
     assert significance.direction_p_value(actual, actual, 1) < 1e-9
     assert significance.direction_p_value(actual, -actual, 1) > 0.99
+
+
+@given(seed=st.integers(0, 999), loss=st.sampled_from(list(LOSSES.values())))
+def test_the_loss_by_chance_is_the_mean_against_every_return_of_either_sign(seed, loss):
+    actual, point, *quantiles = np.random.default_rng(seed).normal(size=(13, 20))
+    forecasts = point, np.transpose(quantiles)
+    each = [loss.by_target(*forecasts, np.full(20, outcome)) for outcome in (*actual, *-actual)]
+    np.testing.assert_allclose(loss.by_chance(*forecasts, actual), np.mean(each, axis=0))

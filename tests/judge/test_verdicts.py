@@ -215,7 +215,7 @@ def test_the_overall_table_averages_over_datasets():
 
 def moves(actual, forecast):
     origins = pd.date_range("2024-01-01", periods=len(actual), tz="UTC")
-    return Returns(origins, origins + DAY, np.array(actual), np.log(actual), np.log([forecast]), {}, {}, None)
+    return Returns(origins, origins + DAY, np.array(actual), np.log(actual), np.log([forecast]), {}, {}, {}, None)
 
 
 def test_a_position_earns_only_the_move_after_its_origin_and_pays_for_each_trade():

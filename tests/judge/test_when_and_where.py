@@ -119,3 +119,35 @@ def test_sentences_on_later_steps_name_them_and_the_table_shows_the_steps_asked_
     pd.testing.assert_frame_equal(chosen, results.leaderboard.query("horizon in (2, 4)").reset_index(drop=True))
     with pytest.raises(InputError, match="from 1 to 4"):
         results.compare(horizon=5)
+
+
+def test_a_feed_that_only_ends_is_not_said_to_have_stopped_working():
+    planted = coin(strength=0.5)
+    pd.read_csv("coin-scores.csv").query("date < '2023'").to_csv("coin-scores.csv", index=False)
+    sentence = results_of(planted).findings[1]
+    assert "It has no values after 2023-01-0" in sentence
+    assert "stopped" not in sentence
+
+
+def test_a_gain_beyond_belief_in_one_year_taints_the_whole_and_every_row_with_that_feed():
+    """The leak is in the difference of two columns, where the audit of each alone cannot see it."""
+    bars, noise = market(days=2556)[0], np.random.default_rng(0).normal(size=(2, 2556))
+    coming = (np.log(bars["close"]).diff().shift(-1).fillna(0) / 0.03).where(bars.index < "2021", noise[1])
+    feed = pd.DataFrame({"one": 30 * noise[0] + 0.55 * coming + 0.8 * np.roll(noise[1], 99), "other": 30 * noise[0]})
+    params = {"plain": {"forecaster": "ridge", "alpha": 0, "window": 1}, "timid": {"forecaster": "ridge", "alpha": 5}}
+    dataset = write_coin("coin", bars, feed, checked=False)
+    results = stored(write_suite([dataset], params, forecasters=list(params), test="2020-01-01"))
+
+    rows = of_the_feed(results.leaderboard)
+    assert (rows["doubt"].isna().all(), (rows["skill_low"] < 0.02).all()) == (True, True)
+    assert rows["reason"].str.startswith("in 2020, its gain is more than real markets give").all()
+    for table in (rows, of_the_feed(results.periods), of_the_feed(results.overall)):
+        assert not {"better", "helps"} & {*table["verdict"], *table["sentiment_verdict"]}
+    assert "worked" not in " ".join(results.findings)
+
+
+def test_a_dataset_too_short_for_a_verdict_is_not_pooled():
+    short = write_coin("short", *(table[:"2020-01-20"] for table in market(days=2556, seed=1)))
+    results = results_of(coin(strength=0.3), short)
+    assert of_the_feed(results.overall)[["datasets", "pooled"]].to_numpy().tolist() == [[2, 1]]
+    assert "Pooled" not in " ".join(results.findings)

@@ -18,6 +18,7 @@ PLACEBOS = 8
 HALF_LIVES = (1, 3, 9, 27, 81)
 # Keeps a short history from being explained away by chance.
 PENALTY = 1.0
+FEWEST_CHANGES = 10
 
 
 def placebo_histories(history: History, first_origin: int, least_shift: int) -> list[History]:
@@ -28,35 +29,46 @@ def placebo_histories(history: History, first_origin: int, least_shift: int) -> 
     tested = updates >= first
     least_share = np.clip(least_shift / (len(history) - first), 1 / (PLACEBOS + 1), 0.5)
     shifts = np.ceil(tested.sum() * np.linspace(least_share, 1 - least_share, PLACEBOS)).astype(int)
-    inputs = _explanations(history)[updates]
+    inputs = _price_and_calendar_inputs(history)[updates]
 
     copies = np.repeat(feed.to_numpy()[None, updates], PLACEBOS, axis=0)
     for column, values in enumerate(feed.to_numpy()[updates].T):
-        # Ranks have no outliers or skew that would make the rest large where the explained part is.
-        ranks = _normal_scores(values)
-        explained = _sharpened(_explained(ranks, inputs), ranks)
-        rest, present = np.nan_to_num(ranks - explained)[tested], tested & ~np.isnan(values)
-        for copy, shift in zip(copies, shifts, strict=True):
-            order = np.argsort((explained[tested] + np.roll(rest, shift))[present[tested]], kind="stable")
+        is_present = ~np.isnan(values)
+        known = np.sort(values[tested & is_present])
+        # A feed of events tells most by when it has a value at all, so its gaps are shifted in the same way.
+        gaps, scores = (_shifted_scores(own, inputs, tested, shifts) for own in (is_present.astype(float), values))
+        for copy, presence, score in zip(copies, gaps, scores, strict=True):
+            rows = np.argsort(-presence, kind="stable")[: len(known)]
             # The column's own values in another order, so that a forecaster meets nothing new or illegal.
-            copy[np.flatnonzero(present)[order], column] = np.sort(values[present])
+            copy[tested, column] = np.nan
+            copy[np.flatnonzero(tested)[rows[np.argsort(score[rows], kind="stable")]], column] = known
 
     latest_update = np.searchsorted(updates, np.arange(len(feed)), side="right") - 1
-    is_shifted = tested[latest_update, None] & feed.notna() & ~np.isnan(copies[0, latest_update])
-    return [replace(history, sentiment=feed.mask(is_shifted, copy[latest_update])) for copy in copies]
+    tables = (pd.DataFrame(copy[latest_update], feed.index, feed.columns) for copy in copies)
+    return [replace(history, sentiment=table) for table in tables]
+
+
+def _shifted_scores(values: np.ndarray, inputs: np.ndarray, tested: np.ndarray, shifts: np.ndarray) -> list[np.ndarray]:
+    """For each shift, over the tested rows: the explained part in place, plus the rest from elsewhere."""
+    # Ranks have no outliers or skew that would make the rest large where the explained part is.
+    ranks = _normal_scores(values)
+    explained = _as_own_values(_explained(ranks, inputs), ranks) if np.nan_to_num(ranks).any() else np.zeros(len(ranks))
+    rest = np.nan_to_num(ranks - explained)[tested]
+    return [explained[tested] + np.roll(rest, shift) for shift in shifts]
 
 
 def _updates(feed: pd.DataFrame, observed: pd.Series) -> np.ndarray:
     """The bars at which the feed can change. A daily feed on hourly bars must stand still in between, in a copy too."""
-    is_open = observed.to_numpy()
-    changed = (feed.ffill().diff().abs() > 0).any(axis=1).to_numpy()
-    on_time = np.flatnonzero(changed & np.roll(is_open, 1))
-    cadence, phase = (np.gcd.reduce(np.diff(on_time)), on_time[0]) if len(on_time) > 2 else (1, 0)
-    is_due = (np.arange(len(feed)) - phase) % cadence == 0
-    return np.union1d([0], np.flatnonzero(changed | (is_due & is_open)))
+    values, bars = feed.fillna(np.inf).to_numpy(), np.arange(len(feed))
+    changes = np.flatnonzero(np.append(True, (values[1:] != values[:-1]).any(axis=1)))
+    cadence = int(np.quantile(np.diff(changes), 0.1)) if len(changes) > FEWEST_CHANGES else 1
+    # It may also have been updated to the same value, wherever a whole period fits between two changes.
+    latest = changes.searchsorted(bars, side="right") - 1
+    since, until = bars - changes[latest], np.append(changes, len(feed) + cadence)[latest + 1] - bars
+    return np.union1d(changes, bars[(since % cadence == 0) & (until > cadence / 2) & observed.to_numpy()])
 
 
-def _explanations(history: History) -> np.ndarray:
+def _price_and_calendar_inputs(history: History) -> np.ndarray:
     """For each bar, standardised: trailing returns and sizes at several scales, the calendar and a trend."""
     returns = np.log(history.bars["close"]).diff().fillna(0)
     sizes = pd.Series(log_sizes(history, returns.abs().mean() or 1.0), returns.index)
@@ -81,7 +93,7 @@ def _explained(values: np.ndarray, inputs: np.ndarray) -> np.ndarray:
     return np.fromiter(accumulate(design[:, 1:] @ weights, lambda last, push: carried * last + push), float)
 
 
-def _sharpened(explained: np.ndarray, values: np.ndarray) -> np.ndarray:
+def _as_own_values(explained: np.ndarray, values: np.ndarray) -> np.ndarray:
     """The values in the order of their explained part, if that fits better, as for a flag of high volatility."""
     present, ordered = np.flatnonzero(~np.isnan(values)), explained.copy()
     ordered[present[np.argsort(explained[present], kind="stable")]] = np.sort(values[present])

@@ -10,9 +10,10 @@ from coinbench.cli.tables import WIDE_TERMINAL, figures, stdout, table
 from coinbench.show import tables
 from coinbench.show.results import Results
 from coinbench.show.summary_tables import text_tables
+from coinbench.show.wording import yes_or_no
 
 ROW_STYLES = {"baseline": "bold", "better": "green", "worse": "red", "suspect": "yellow", "unranked": "dim"}
-ONLY_IF_WIDE = {"p", "signal", "feed gain", "s.d. over seeds", "90% coverage", "mape"}
+ONLY_IF_WIDE = {"p", "feed gain", "s.d. over seeds", "90% coverage", "mape"}
 LEADING_ROWS, MOST_ROWS = 3, 10
 
 
@@ -66,7 +67,9 @@ def _side_by_side(periods: tables.TextTable) -> Iterator[tables.TextTable]:
 def _print_table(text: tables.TextTable) -> None:
     cells = text.cells
     if stdout.width < WIDE_TERMINAL and ("verdict" in cells or "mae" in cells):
-        cells = cells.drop(columns=list(ONLY_IF_WIDE), errors="ignore")
+        # A signal is rare, and then matters more than the intervals.
+        has_signal = "signal" in cells and cells["signal"].eq(yes_or_no(True)).any()
+        cells = cells.drop(columns=[*ONLY_IF_WIDE, "95% interval" if has_signal else "signal"], errors="ignore")
     grid = table(
         *(Column(name, overflow="fold") if name in tables.WORD_COLUMNS else figures(name)[0] for name in cells)
     )

@@ -26,9 +26,11 @@ TYPES = {
     **{"against": "str", "loss": "str", "twin": "str", "simulated": "bool", "reason": "str", "leak_expected": "bool"},
     **{"in_run": "bool", "comparisons": "int64", "missing": "int64", "unfinished": "bool"},
     **{"checked": "bool", "doubt": "str", "predates_audit": "bool", "own_quantiles": "bool", "period": "str"},
+    "feed_ends": "str",
 }
 LEADERBOARD = list(TYPES)
 OVERALL_TYPES = {
+    "pooled": "Int64",
     **_VERDICTS,
     **dict.fromkeys([*_ACCURACY, "signal_p_value", *_FEED, *_PLACEBO], "float64"),
     "reason": "str",

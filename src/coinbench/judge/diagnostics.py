@@ -8,6 +8,7 @@ import pandas as pd
 
 from coinbench.base.cell_name import CellName
 from coinbench.judge import trading
+from coinbench.judge.periods import chances
 from coinbench.judge.returns import Returns
 from coinbench.judge.scored_board import ScoredBoard
 from coinbench.judge.significance import breach_p_value, corrected, direction_p_value, is_testable
@@ -33,7 +34,7 @@ def _own_figures(own: Returns) -> dict[str, Any]:
 
 
 def _tests(board: ScoredBoard) -> Iterator[tuple[CellName, str, float]]:
-    step, comparisons = board.step, len(board.planned) * (board.period.among if board.period else 1)
+    step, comparisons = board.step, len(board.planned) * chances(board.period)
     cells = {name: own for name, own in board.ranked.items() if is_testable(len(own.actual), step) and own.actual.any()}
     directions = {name: _direction_p_value(own, step) for name, own in cells.items()}
     yield from ((name, "direction_p_value", p) for name, p in corrected(directions, comparisons).items())

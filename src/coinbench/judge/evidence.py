@@ -22,7 +22,7 @@ class Evidence:
     placebo_losses: Mapping[Loss, np.ndarray]
     """By placebo and moment."""
     placebo_test: Mapping[Loss, np.ndarray]
-    """The row's own losses and then each placebo's, as means over seeds, with less weight on volatile moments."""
+    """The row's own losses, the placebos' handicap, and each placebo's losses, with less weight on volatile moments."""
     agreement: np.ndarray
     """For each one-bar move, its product with the forecasts that span it: as they are, and with their means removed."""
 
@@ -35,8 +35,8 @@ class Part:
     naive: Returns
     moves: Returns
 
-    def whole(self, loss: Loss) -> float:
-        """Naive's total, of which each loss is taken as a share."""
+    def naive_total(self, loss: Loss) -> float:
+        """Each loss is taken as a share of this."""
         return float(self.naive.losses[loss].mean(axis=0).sum())
 
 
@@ -54,7 +54,7 @@ def evidence_of(own: Returns, moves: Returns) -> Evidence:
     agreement = [moves.actual * spanning(forecast), (moves.actual - drift) * spanning(forecast - forecast.mean())]
     weights = _weights(moves)
     placebo_test = {
-        loss: weights[first] * np.vstack([own.losses[loss].mean(axis=0), placebos])
+        loss: weights[first] * np.vstack([own.losses[loss].mean(axis=0), own.placebo_handicaps[loss], placebos])
         for loss, placebos in own.placebo_losses.items()
     }
     return Evidence(own.losses, own.placebo_losses, placebo_test, weights * agreement)
@@ -71,11 +71,11 @@ def pooled(parts: Sequence[Part], bar: pd.Timedelta) -> Evidence:
         )
         sums = {}
         for loss in shared:
-            shares = [of(own)[loss] / part.whole(loss) for own, part in zip(each, parts, strict=True)]
+            shares = [of(own)[loss] / part.naive_total(loss) for own, part in zip(each, parts, strict=True)]
             sums[loss] = _by_moment([own.mean(axis=0)[None] for own in shares] if over_seeds else shares, targets, bar)
         return sums
 
-    agreements = [own.agreement / part.whole(SQUARED) for own, part in zip(each, parts, strict=True)]
+    agreements = [own.agreement / part.naive_total(SQUARED) for own, part in zip(each, parts, strict=True)]
     return Evidence(
         losses=joined(lambda own: own.losses, over_seeds=True),
         placebo_losses=joined(lambda own: own.placebo_losses, over_seeds=True),

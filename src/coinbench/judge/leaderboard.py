@@ -12,6 +12,7 @@ from coinbench.judge import suspicion
 from coinbench.judge.columns import LEADERBOARD, TYPES
 from coinbench.judge.diagnostics import diagnostics
 from coinbench.judge.evidence import evidence_of
+from coinbench.judge.periods import calendar_years, chances, periods_of
 from coinbench.judge.scored_board import ScoredBoard
 from coinbench.judge.verdicts import Board
 from coinbench.plugins.losses import Loss
@@ -34,6 +35,8 @@ def build_leaderboard(
         unchecked = [name for name in board.ranked if not rows[name]["checked"]]
         own = {name: suspicion.cause(rows[name], suspicion.inherited(causes, board, name)) for name in unchecked}
         if board.period is None:
+            by_period = _doubts_by_period(run, board, unchecked, loss) if board.step == 1 else {}
+            own = suspicion.shared_by_feed({name: cause or by_period.get(name) for name, cause in own.items()})
             causes |= {(board.dataset, board.step, name): cause for name, cause in own.items() if cause}
         suspicion.mark(rows, own, reference)
         table = pd.DataFrame(rows.values()).assign(
@@ -43,7 +46,7 @@ def build_leaderboard(
             simulated=run.record.datasets[board.dataset].simulated,
             loss=loss.name,
             against=reference and str(reference),
-            comparisons=(len(board.planned) - 1) * (board.period.among if board.period else 1),
+            comparisons=(len(board.planned) - 1) * chances(board.period),
             missing=len(board.planned) - len(rows),
         )
         tables.append(_ranked(table, loss))
@@ -60,6 +63,19 @@ def _rows(run: StoredRun, board: ScoredBoard, reference: CellName | None, loss: 
         judged = Board(board.step, loss, reference, cells, board.twins, board.planned, board.period, yardstick)
         verdicts = dict(judged.verdicts())
     return {name: {**own, **figures.get(name, {}), **verdicts.get(name, {})} for name, own in board.facts.items()}
+
+
+def _doubts_by_period(run: StoredRun, board: ScoredBoard, names: list[CellName], loss: Loss) -> dict[CellName, str]:
+    doubts: dict[CellName, str] = {}
+    for period in (*calendar_years(run.record), *(periods_of(run.record).values() if run.record.periods else ())):
+        part = board.during(period)
+        # Judging a period takes time, and an honest row seldom comes near the limit.
+        if part and any(suspicion.may_be_beyond_belief(part, name, loss) for name in names):
+            rows = _rows(run, part, NAIVE, loss)
+            doubts = {
+                name: cause for name in names if (cause := suspicion.of_a_period(period.name, rows[name]))
+            } | doubts
+    return doubts
 
 
 def _ranked(rows: pd.DataFrame, loss: Loss) -> pd.DataFrame:

@@ -1,6 +1,7 @@
 """The stretches of a test period that get verdicts of their own."""
 
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
@@ -21,12 +22,23 @@ class Period:
         return np.asarray((targets >= self.start) & (targets < self.stop))
 
 
+def calendar_years(record: RunRecord) -> list[Period]:
+    times = [pd.Timestamp(time) for own in record.datasets.values() for time in (own.first_target, own.last_target)]
+    starts = [pd.Timestamp(year, 1, 1, tz="UTC") for year in range(min(times).year, max(times).year + 2)]
+    return [Period(str(start.year), start, stop, len(starts) - 1) for start, stop in pairwise(starts)]
+
+
 def periods_of(record: RunRecord) -> dict[str, Period]:
     """The suite's own, or else the calendar years, in order of time."""
-    firsts, lasts = zip(*((own.first_target, own.last_target) for own in record.datasets.values()), strict=True)
-    years = range(pd.Timestamp(min(firsts)).year, pd.Timestamp(max(lasts)).year + 1)
-    spans = record.periods or {str(year): [f"{year}-01-01T00:00Z", f"{year + 1}-01-01T00:00Z"] for year in years}
+    years = calendar_years(record)
     # Naming only the one good year makes no win easier.
-    among = max(len(spans), len(years))
-    periods = [Period(name, pd.Timestamp(start), pd.Timestamp(stop), among) for name, (start, stop) in spans.items()]
-    return {period.name: period for period in sorted(periods, key=lambda period: period.start)}
+    among = max(len(record.periods), len(years))
+    own = [
+        Period(name, pd.Timestamp(start), pd.Timestamp(stop), among) for name, (start, stop) in record.periods.items()
+    ]
+    return {period.name: period for period in sorted(own or years, key=lambda period: period.start)}
+
+
+def chances(period: Period | None) -> int:
+    """How many times each row is tested. Each period is another chance of a false win."""
+    return period.among if period else 1

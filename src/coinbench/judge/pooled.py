@@ -35,7 +35,7 @@ def build_overall(
     rows = [row for own in by_step.values() for row in _pooled_rows(record, own, causes, against, loss)]
     table = _counts(leaderboard).join(pd.DataFrame(rows, columns=[*_ROW, *OVERALL_TYPES]).set_index(_ROW))
     # Gains on different datasets are not comparable, so cells that are ranked on them all come first.
-    order = {"horizon": True, "datasets": False, "gain": False, "mean_rank": True}
+    order = {"horizon": True, "pooled": False, "gain": False, "mean_rank": True}
     table = table.astype(OVERALL_TYPES).reset_index()
     return table.sort_values(list(order), ascending=list(order.values()), ignore_index=True)
 
@@ -76,7 +76,9 @@ def _pooled_rows(
         cells = {name: pooled([_part(board, name) for board in group], bar) for name in needed}
         verdicts = Board(first.step, loss, reference, cells, twins, planned, first.period).verdicts()
 
-        rows = {name: {"horizon": first.step, **name._asdict(), **verdicts[name]} for name in needed}
+        rows = {
+            name: {"horizon": first.step, "pooled": len(group), **name._asdict(), **verdicts[name]} for name in needed
+        }
         suspicion.mark(rows, {name: _cause(name, row, group, causes) for name, row in rows.items()}, reference)
         yield from (rows[name] for name in names)
 

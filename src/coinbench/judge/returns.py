@@ -1,6 +1,6 @@
 """One cell's forecasts at one step, as arrays of log returns, with the losses and the figures that follow."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -25,6 +25,8 @@ class Returns:
     """By seed. Without quantiles there is no pinball loss."""
     placebo_losses: Mapping[Loss, np.ndarray]
     """By placebo copy of the feed, as means over the seeds."""
+    placebo_handicaps: Mapping[Loss, np.ndarray]
+    """As one row: how much more the placebos' forecasts would lose if neither they nor the real ones knew anything."""
     breaches: np.ndarray | None
     """The share of seeds whose lowest quantile the return fell below, and then whose highest it rose above."""
 
@@ -34,7 +36,8 @@ class Returns:
 
         series = self.origins[chosen], self.targets[chosen], self.closes[chosen], self.actual[chosen]
         breaches = None if self.breaches is None else self.breaches[:, chosen]
-        return Returns(*series, self.forecast[:, chosen], cut(self.losses), cut(self.placebo_losses), breaches)
+        losses = cut(self.losses), cut(self.placebo_losses), cut(self.placebo_handicaps)
+        return Returns(*series, self.forecast[:, chosen], *losses, breaches)
 
     def errors(self) -> dict[str, float]:
         """Each is computed for each seed, and then averaged."""
@@ -86,11 +89,19 @@ def _returns(rows: pd.DataFrame, placebo_changes: np.ndarray | None) -> Returns:
     logs = np.log(np.where((ratios > 0) & np.isfinite(ratios), ratios, np.nan)).reshape(seeds, -1, ratios.shape[1])
     actual, outputs = logs[0, :, 0].copy(), logs[..., 1:]
 
-    losses, placebo_losses = _losses(outputs, actual), {}
+    possible = [loss for loss in LOSSES.values() if not loss.needs_quantiles or np.isfinite(outputs).all()]
+
+    def scored(by: Callable[..., np.ndarray], own: np.ndarray) -> np.ndarray:
+        return by(own[..., 0], own[..., 1:], actual)
+
+    losses, placebo_losses, handicaps = {loss: scored(loss.by_target, outputs) for loss in possible}, {}, {}
     if placebo_changes is not None and np.isfinite(placebo_changes).all():
         # Quantiles that come from past errors move with the point forecast.
-        each = [_losses(outputs + changes.reshape(seeds, len(actual), -1), actual) for changes in placebo_changes]
-        placebo_losses = {loss: np.array([own[loss].mean(axis=0) for own in each]) for loss in losses}
+        placebos = outputs + placebo_changes.reshape(len(placebo_changes), seeds, len(actual), -1)
+        for loss in possible:
+            placebo_losses[loss] = scored(loss.by_target, placebos).mean(axis=1)
+            extra = scored(loss.by_chance, placebos) - scored(loss.by_chance, outputs)
+            handicaps[loss] = extra.mean(axis=(0, 1))[None]
     breaches = np.mean([actual < outputs[..., 1], actual > outputs[..., -1]], axis=1)
     first_seed = rows[: len(actual)]
     return Returns(
@@ -101,11 +112,6 @@ def _returns(rows: pd.DataFrame, placebo_changes: np.ndarray | None) -> Returns:
         forecast=outputs[..., 0].copy(),
         losses=losses,
         placebo_losses=placebo_losses,
+        placebo_handicaps=handicaps,
         breaches=breaches if np.isfinite(outputs).all() else None,
     )
-
-
-def _losses(outputs: np.ndarray, actual: np.ndarray) -> dict[Loss, np.ndarray]:
-    point, quantiles = outputs[..., 0], outputs[..., 1:]
-    possible = [loss for loss in LOSSES.values() if not loss.needs_quantiles or np.isfinite(quantiles).all()]
-    return {loss: loss.by_target(point, quantiles, actual) for loss in possible}

@@ -84,12 +84,13 @@ def _scored(board: StoredBoard, read: Mapping[CellName, _Read]) -> ScoredBoard:
 
 
 def _facts(row: Row, read: _Read, step: int) -> dict[str, Any]:
-    validation = read.validation.get(step)
+    validation, feed = read.validation.get(step), row.data.feeds.get(row.cell.sentiment)
     return read.identity | {
         "in_run": row.in_run,
         "leak_expected": row.cell.leak_expected,
         "checked": row.checked,
         "doubt": row.doubt if read.identity["status"] == "ok" and not row.checked else None,
         "predates_audit": row.run.record.predates_audit,
+        "feed_ends": feed and feed.ends,
         "validation_skill": validation and validation.errors()["skill"],
     }

@@ -65,19 +65,24 @@ def diebold_mariano(losses: np.ndarray, other: np.ndarray, step: int) -> Differe
     return Difference(float(differences.mean()), math.sqrt(max(long_run_variance, 0) / corrected_targets), freedom)
 
 
-def placebo_p_value(losses: np.ndarray, placebos: np.ndarray, step: int, is_whole: bool) -> float:
-    """One-sided, for the losses being below the mean of the placebos'.
+def placebo_p_value(losses: np.ndarray, handicap: np.ndarray, placebos: np.ndarray, step: int, is_whole: bool) -> float:
+    """One-sided, for the losses being below the mean of the placebos', both with and without their handicap.
 
-    Over the whole test period a placebo has the feed's own values. In a part of it a slow feed may sit at a lucky
-    level, which only the spread between the placebos shows.
+    A placebo can throw a model with large, offsetting weights far off. Any real feed would beat that.
     """
-    found, count = diebold_mariano(losses, placebos.mean(axis=0), step), len(placebos)
-    within, between = found.standard_error**2, placebos.mean(axis=1).var(ddof=1) * (1 + 1 / count)
-    if is_whole or not 0 < within < between:
-        return found.p_lower
+    plain, fair = (diebold_mariano(losses + extra, placebos.mean(axis=0), step) for extra in (0, handicap))
+    return max(fair.p_lower, (plain if is_whole else _with_spread(plain, placebos.mean(axis=1))).p_lower)
+
+
+def _with_spread(found: Difference, placebo_means: np.ndarray) -> Difference:
+    """In a part of the test period a slow feed may sit at a lucky level, which only the placebos' spread shows."""
+    count = len(placebo_means)
+    within, between = found.standard_error**2, placebo_means.var(ddof=1) * (1 + 1 / count)
+    if not 0 < within < between:
+        return found
     # Satterthwaite's degrees of freedom for a sum of two variances.
     freedom = between**2 / (within**2 / found.freedom + (between - within) ** 2 / (count - 1))
-    return Difference(found.mean, math.sqrt(between), min(freedom, found.freedom)).p_lower
+    return Difference(found.mean, math.sqrt(between), min(freedom, found.freedom))
 
 
 def signal_p_value(agreement: np.ndarray) -> float:

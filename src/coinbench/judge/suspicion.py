@@ -10,7 +10,7 @@ from coinbench.base.cell_name import NAIVE, NO_SENTIMENT, CellName
 from coinbench.judge.columns import ADVICE, SUSPECT, is_doubted
 from coinbench.judge.returns import Returns
 from coinbench.judge.scored_board import ScoredBoard
-from coinbench.plugins.losses import PINBALL, QUANTILE_LEVELS
+from coinbench.plugins.losses import PINBALL, QUANTILE_LEVELS, SQUARED, Loss
 
 # More than real markets give: of naive's RMSE, and of a volatility model's pinball loss.
 MAX_SKILL, MAX_GAIN_OVER_VOLATILITY = 0.02, 0.05
@@ -31,6 +31,30 @@ def cause(row: Mapping[str, Any], known: str | None) -> str | None:
     return row.get("doubt") or known or _beyond_belief(row)
 
 
+def of_a_period(name: str, row: Mapping[str, Any]) -> str | None:
+    """A win beyond belief in one period, as when a vendor has filled its early years in, taints the whole."""
+    is_win = row.get("signal") or any(row.get(column) == win for column, win in _WINS.items())
+    return f"in {name}, {found}" if is_win and (found := _beyond_belief(row)) else None
+
+
+def may_be_beyond_belief(board: ScoredBoard, name: CellName, loss: Loss) -> bool:
+    """From the gains over naive alone, without their intervals."""
+    own, naive = board.returns[name].losses, board.returns[NAIVE].losses if NAIVE in board.returns else {}
+    limits = {SQUARED: MAX_SKILL} | ({loss: MAX_GAIN_OVER_VOLATILITY} if loss.needs_quantiles else {})
+    shared = limits.keys() & own.keys() & naive.keys()
+    return any(by.gain(own[by].mean(axis=1), naive[by].mean(axis=1)) > limits[by] for by in shared)
+
+
+def shared_by_feed(causes: Mapping[CellName, str | None]) -> dict[CellName, str | None]:
+    """A feed that one model finds too good to be true is no sounder under another."""
+    of_feed = {
+        name.sentiment: cause
+        for name, cause in causes.items()
+        if cause and name.sentiment != NO_SENTIMENT and not causes.get(CellName(name.forecaster))
+    }
+    return {name: cause or of_feed.get(name.sentiment) for name, cause in causes.items()}
+
+
 def causes_in(leaderboard: pd.DataFrame) -> Causes:
     """What a leaderboard doubts, for the verdicts that rest on the same forecasts: by period, or pooled."""
     is_marked = is_doubted(leaderboard)
@@ -49,7 +73,7 @@ def mark(
         # That another row is worse than the reference is a win of the reference's.
         is_reference = name == reference and name != NAIVE
         beaten = [other for other in rows.values() if is_reference and other.get("verdict") == "worse"]
-        if wins or beaten or row.get("signal") or _beyond_belief(row):
+        if wins or beaten or row.get("signal"):
             row |= dict.fromkeys([*wins, "verdict"] if beaten else wins, SUSPECT)
             row |= {"signal": None, "signal_p_value": None, "reason": f"{causes[name]}{ADVICE}"}
             for other in beaten:

@@ -12,7 +12,7 @@ from coinbench.base.cell_name import NAIVE, NO_SENTIMENT, CellName
 from coinbench.judge import bootstrap, power
 from coinbench.judge.columns import LEVEL
 from coinbench.judge.evidence import Evidence
-from coinbench.judge.periods import Period
+from coinbench.judge.periods import Period, chances
 from coinbench.judge.significance import (
     Difference,
     corrected,
@@ -55,11 +55,6 @@ class Board:
         self._agree_on_the_confidence_set(rows)
         return rows
 
-    @property
-    def _periods(self) -> int:
-        """Each is another chance of a false win."""
-        return self.period.among if self.period else 1
-
     @cached_property
     def _targets(self) -> int:
         return int(self.cells[NAIVE].losses[SQUARED].shape[1])
@@ -99,7 +94,7 @@ class Board:
             yield from self._resampled()
 
     def _accuracy(self) -> Figures:
-        comparisons = self._periods * (len(self.planned) - 1)
+        comparisons = chances(self.period) * (len(self.planned) - 1)
         found = {name: self._test(pair) for name, pair in self._pairs["gain"].items() if name != self.against}
         for name, p_value in corrected({name: own.p_value for name, own in found.items()}, comparisons).items():
             verdict = "tie" if p_value >= LEVEL else "better" if found[name].mean < 0 else "worse"
@@ -108,7 +103,7 @@ class Board:
                 yield name, "detectable_gain", power.ACCURACY.detectable_gain(self._targets, self.step, comparisons)
 
     def _signals(self) -> Figures:
-        comparisons = max(self._periods * (len(self.planned) - 1), FEWEST_ONE_SIDED_COMPARISONS)
+        comparisons = max(chances(self.period) * (len(self.planned) - 1), FEWEST_ONE_SIDED_COMPARISONS)
         found = {name: signal_p_value(cell.agreement) for name, cell in self.cells.items() if name != NAIVE}
         for name, p_value in corrected(found, comparisons).items():
             yield from ((name, "signal_p_value", p_value), (name, "signal", p_value < LEVEL))
@@ -119,10 +114,11 @@ class Board:
     def _feeds(self) -> Figures:
         """A model and its twin differ by luck in training too. Only the placebos differ by the feed alone."""
         with_feed = sum(name.sentiment != NO_SENTIMENT for name in self.planned)
-        comparisons = max(self._periods * with_feed, FEWEST_ONE_SIDED_COMPARISONS)
+        comparisons = max(chances(self.period) * with_feed, FEWEST_ONE_SIDED_COMPARISONS)
         weighted = {name: self.cells[name].placebo_test[self.loss] for name in self._pairs["placebo_gain"]}
         placebos = {
-            name: placebo_p_value(own[0], own[1:], self.step, self.period is None) for name, own in weighted.items()
+            name: placebo_p_value(own[0], own[1], own[2:], self.step, self.period is None)
+            for name, own in weighted.items()
         }
         twins = {name: self._test(pair) for name, pair in self._pairs["sentiment_gain"].items() if name in placebos}
         beats_placebos = corrected(placebos, comparisons)

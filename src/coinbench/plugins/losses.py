@@ -17,6 +17,14 @@ def _pinball(errors: Any) -> Any:
     return (abs(errors) / 2 - tilts * errors).mean(-1)
 
 
+def _mean_pinball(quantiles: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+    ordered, distances = np.sort(sizes), np.abs(quantiles)
+    # The mean of |q - size| and |q + size| is the larger of |q| and the size.
+    below = ordered.searchsorted(distances)
+    above = np.append(ordered[::-1].cumsum()[::-1], 0)[below]
+    return np.asarray(((below * distances + above) / len(ordered) / 2 - _TILTS * quantiles).mean(-1))
+
+
 def symmetric_quantiles(errors: np.ndarray) -> np.ndarray:
     """At `QUANTILE_LEVELS`, as a new last axis in place of the first. A drift or a skew in past errors seldom lasts."""
     sizes = np.nanquantile(np.abs(errors), np.abs(2 * _TILTS), axis=0)
@@ -38,6 +46,10 @@ class Loss:
 
     def by_target(self, point: np.ndarray, quantiles: np.ndarray, actual: np.ndarray) -> np.ndarray:
         return np.asarray(self.of_errors(quantiles - actual[..., None] if self.needs_quantiles else point - actual))
+
+    def by_chance(self, point: np.ndarray, quantiles: np.ndarray, actual: np.ndarray) -> np.ndarray:
+        """Each forecast's mean loss against every return, with either sign: what it costs if it knows nothing."""
+        return _mean_pinball(quantiles, np.abs(actual)) if self.needs_quantiles else point**2 + np.mean(actual**2)
 
     def error(self, mean_losses: np.ndarray) -> np.ndarray:
         """From mean losses whose last axis is the seeds'."""

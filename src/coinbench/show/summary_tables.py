@@ -33,7 +33,7 @@ def _overall_tables(record: RunRecord, overall: pd.DataFrame, leaderboard: pd.Da
     columns: Columns = {
         "forecaster": lambda row: row.forecaster,
         "sentiment": lambda row: row.sentiment,
-        "sets": lambda row: str(row.datasets),
+        "sets": lambda row: shown(row.pooled, "{}"),
         gain_heading(leaderboard): lambda row: percent(row.gain),
         "95% interval": lambda row: interval(row.gain_low, row.gain_high),
         "p": lambda row: p_value(row.p_value),

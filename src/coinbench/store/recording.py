@@ -4,11 +4,13 @@ import secrets
 from collections.abc import Sequence
 from datetime import UTC, datetime
 
+import pandas as pd
+
 from coinbench.base import provenance
 from coinbench.base.cell_name import NO_SENTIMENT
 from coinbench.base.digest import digest
 from coinbench.base.errors import InputError
-from coinbench.base.intervals import show_interval
+from coinbench.base.intervals import show_interval, show_time
 from coinbench.data.audit.prices import price_doubt
 from coinbench.data.feed_files import feed_digest
 from coinbench.data.from_arguments import dataset_of_prices
@@ -77,10 +79,17 @@ def _dataset_record(cell: Cell) -> DatasetRecord:
         checked=dataset.checked,
         doubt=price_doubt(prices, training),
         feeds={
-            name: FeedRecord(list(feed.table), list(feed.left_out), feed.doubt, feed_digest(dataset.file, name))
+            name: FeedRecord(
+                list(feed.table), list(feed.left_out), feed.doubt, feed_digest(dataset.file, name), _end(feed.table)
+            )
             for name, feed in dataset.feeds.items()
         },
     )
+
+
+def _end(feed: pd.DataFrame) -> str | None:
+    last = feed.last_valid_index()
+    return None if last in (None, feed.index[-1]) else show_time(last)
 
 
 def _lost_feeds(record: RunRecord, dataset: str, earlier: Sequence[RunRecord]) -> list[str]:

@@ -22,6 +22,8 @@ class FeedRecord:
     """Why a win with it is `suspect`."""
     files: str | None
     """A digest of its settings and files."""
+    ends: str | None = None
+    """Its last bar with a value, if the prices go on after it."""
 
 
 @dataclass(frozen=True)

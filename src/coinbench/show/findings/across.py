@@ -13,7 +13,7 @@ from coinbench.show.wording import at_most, gain_in_words, in_words, names, refe
 
 
 def datasets(overall: pd.DataFrame, leaderboard: pd.DataFrame) -> Iterator[str]:
-    pooled = overall[overall["datasets"] > 1]
+    pooled = overall[overall["pooled"].fillna(0) > 1]
     if (tested := pooled.dropna(subset="verdict")).empty:
         return
     rival, better = reference(leaderboard), tested[tested["verdict"] == "better"]
@@ -29,7 +29,8 @@ def datasets(overall: pd.DataFrame, leaderboard: pd.DataFrame) -> Iterator[str]:
         if len(helped := own[own["sentiment_verdict"] == "helps"]):
             parts.append(f"The feed {feed} helps {feeds.forecasters(helped)}.")
         elif not is_suspect(own).any():
-            parts.append(f"There is no evidence that {feed} helps.")
+            most = at_most(own["sentiment_gain_high"].max())
+            parts.append(f"There is no evidence that {feed} helps: any gain is under {most}.")
     if len(doubted := pooled[is_doubted(pooled)]):
         parts.append(f"The gain of {names(doubted)} is suspect: {doubted['reason'].iloc[0]}.")
     yield f"Pooled over the datasets, {' '.join(parts)}"
@@ -43,7 +44,7 @@ def size_of_the_move(judge: Judge, leaderboard: pd.DataFrame) -> Iterator[str]:
     rows = judge.but(against=BASELINE, loss=PINBALL).overall().dropna(subset="verdict")
     if (rows := rows[rows["forecaster"].isin(able["forecaster"]) & (rows["sentiment"] == NO_SENTIMENT)]).empty:
         return
-    where = " over the datasets" if rows["datasets"].max() > 1 else ""
+    where = " over the datasets" if rows["pooled"].max() > 1 else ""
     if len(better := rows[rows["verdict"] == "better"]):
         beat = f"the quantiles of {names(better)} beat {BASELINE}'s{where}"
         best = f"{in_words(better.iloc[0])} has {gain_in_words(better.iloc[0], PINBALL)}"

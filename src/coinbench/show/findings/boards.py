@@ -9,7 +9,7 @@ import pandas as pd
 
 from coinbench.base.cell_name import BASELINE
 from coinbench.base.console import plural
-from coinbench.judge.columns import LEVEL, SUSPECT, is_doubted
+from coinbench.judge.columns import LEVEL, SUSPECT, is_doubted, is_suspect
 from coinbench.plugins.losses import LOSSES
 from coinbench.show.findings import feeds
 from coinbench.show.wording import at_most, gain_in_words, in_words, listed, names, reference, tie_bounds, verb
@@ -59,7 +59,7 @@ def later_steps(rows: pd.DataFrame, place: str) -> Iterator[str]:
 
 def cautions(rows: pd.DataFrame, place: str, is_finished: bool) -> Iterator[str]:
     for reason, own in rows[is_doubted(rows)].groupby("reason", sort=False):
-        yield f"On {place}, the gain of {names(own)} is suspect: {reason}."
+        yield f"On {place}, the {'gain' if is_suspect(own).any() else 'signal'} of {names(own)} is suspect: {reason}."
     for doubt in sorted(set(rows["doubt"].dropna()) - set(rows["doubt"][is_doubted(rows)])):
         yield f"The data of {place} is doubtful: {doubt}."
     if _rests_on_checked(rows).any():
@@ -92,7 +92,8 @@ def _signals(rows: pd.DataFrame) -> Iterator[str]:
         if len(faint := found[found["verdict"] != "better"]):
             yield f"There is a signal on the direction, though no proven gain, in {names(faint)}."
     elif len(tested) and not is_doubted(rows).any():
-        yield f"None has a signal on the direction, which shows from {at_most(tested['signal_detectable_gain'].max())}."
+        detectable = at_most(tested["signal_detectable_gain"].max())
+        yield f"None has a signal on the direction, which shows from {detectable} of RMSE."
 
 
 def _steps(rows: pd.DataFrame) -> str:

@@ -5,6 +5,7 @@ from itertools import pairwise
 
 import pandas as pd
 
+from coinbench.base.intervals import moment_after
 from coinbench.judge.columns import LEADERBOARD, is_doubted
 from coinbench.judge.fading import find_stop
 from coinbench.judge.judge import Judge
@@ -30,10 +31,10 @@ def forecasters(rows: pd.DataFrame) -> Iterator[str]:
         yield f"By period, {reference(rows)} is beaten in {_periods(better)}, by {names(better)}."
     elif len(signals := rows[rows["signal"].fillna(False)]):
         yield f"By period, {names(signals)} {verb('show', signals)} a signal in {_periods(signals)}."
-    elif len(doubted := rows[is_doubted(rows)]):
-        yield f"By period, the gain in {_periods(doubted)} is suspect."
-    else:
+    elif not is_doubted(rows).any():
         yield "No single period has a win."
+    if len(doubted := rows[is_doubted(rows)]):
+        yield f"By period, what shows in {_periods(doubted)} is suspect."
 
 
 def feed(rows: pd.DataFrame, whole: pd.DataFrame, name: str, record: RunRecord) -> Iterator[str]:
@@ -41,6 +42,11 @@ def feed(rows: pd.DataFrame, whole: pd.DataFrame, name: str, record: RunRecord) 
     rows = rows[rows["sentiment"] == name]
     if len(helped := rows[rows["sentiment_verdict"] == "helps"]):
         yield f"By period, it helps in {_periods(helped)}: {feeds.forecasters(helped)}."
+    if len(ends := whole["feed_ends"].dropna()):
+        yield f"It has no values after {ends.iloc[0]}."
+        # A feed that is gone has not stopped working.
+        covered = [own.name for own in periods_of(record).values() if own.stop <= moment_after(ends.iloc[0])]
+        rows = rows[rows["period"].isin(covered)]
     if any(one.stop > following.start for one, following in pairwise(periods_of(record).values())):
         return
     ever_helped = {*helped["forecaster"], *whole.loc[whole["sentiment_verdict"] == "helps", "forecaster"]}
