@@ -14,7 +14,7 @@ from coinbench.base import settings
 from coinbench.base.cell_name import CellName
 from coinbench.base.console import notice
 from coinbench.plan.suite import find_suite
-from coinbench.show.wording import interval, p_value, percent, shown
+from coinbench.show.wording import interval, percent, shown
 from coinbench.store.folder import Store
 
 Rows = Iterator[dict[str, str]]
@@ -22,7 +22,7 @@ Rows = Iterator[dict[str, str]]
 PAGE = Path(__file__).parents[2] / "docs" / "findings.md"
 PLACE = re.compile(r"(<!-- table: ([\w-]+) -->\n).*?(<!-- end -->)", re.S)
 BUDGET = ("horizon", "refit_every", "trials", "seeds")
-SUITES = ["quick", "full", "zhao2022", "arslan2025", "quantiles"]
+ON_PAPERS_DATA = ["twitter", "zhao2022", "arslan2025"]
 
 # MSE, MAPE and MAE from Tables 1 to 8 of Zhao, Crane and Bezbradica 2022, by coin, model and use of sentiment.
 ZHAO = {
@@ -72,8 +72,8 @@ def counts(verdicts: pd.Series, *words: str) -> str:
     return ", ".join(str((verdicts == word).sum()) for word in words)
 
 
-def summary() -> Rows:
-    for board, rows in boards(*SUITES[:4]):
+def summary(*suites: str) -> Rows:
+    for board, rows in boards(*suites):
         best = rows.dropna(subset="verdict").iloc[0]
         yield {
             "Board": board,
@@ -86,14 +86,14 @@ def summary() -> Rows:
 
 
 def transfer() -> Rows:
-    for suite in SUITES[:3]:
+    for suite in ON_PAPERS_DATA[:2]:
         for board, rows in boards(suite, against="transformer"):
             for row in rows.query("forecaster == 'transfer-transformer' and sentiment == 'none'").itertuples():
                 yield {"Board": board, "Gain over `transformer`": judged(row), "Skill": percent(row.skill)}
 
 
 def ensemble() -> Rows:
-    for suite in ("quick", "full", "arslan2025"):
+    for suite in ("twitter", "arslan2025"):
         feed = next(iter(next(iter(results(suite).run.record.datasets.values())).sentiment))
         parts = zip(boards(suite, against="emd-lstm"), boards(suite, against=f"sslstm:{feed}"), strict=True)
         for (board, first), (_, second) in parts:
@@ -141,26 +141,23 @@ def arslan() -> Rows:
         }
 
 
-def quantiles(*suites: str) -> Rows:
-    gains = []
-    for board, rows in boards(*suites, against="garch", loss="pinball"):
-        own, garch = (
-            rows[(rows["forecaster"] + rows["sentiment"]) == f"{f}none"].iloc[0] for f in ("coincast", "garch")
-        )
-        gains.append(own.gain)
+def size() -> Rows:
+    over_garch, over_har = (results("quantiles").compare(against) for against in ("garch", "har"))
+    rows = over_garch.leaderboard.query("sentiment == 'none'")
+    pooled = over_har.overall.query("sentiment == 'none'").set_index("forecaster")
+    for label, mean in rows.groupby("forecaster")["gain"].mean().sort_values(ascending=False).items():
+        own = rows[rows["forecaster"] == label]
         yield {
-            "Board": board,
-            "Pinball gain over `garch`": judged(own),
-            "p": p_value(own.p_value),
-            "90% interval covers": f"{own.coverage:.1%}",
-            "`garch`'s covers": f"{garch.coverage:.1%}",
-            "RMSE skill": percent(own.skill),
+            "Forecaster": f"`{label}`",
+            **dict(zip(own["dataset"], map(percent, own["gain"]), strict=True)),
+            "Mean": percent(mean),
+            "Pooled, over `har`": "" if label == "har" else judged(pooled.loc[label]),
+            "90% interval covers": f"{own['coverage'].min():.0%} to {own['coverage'].max():.0%}",
         }
-    yield {"Board": "Mean", "Pinball gain over `garch`": percent(np.mean(gains))}
 
 
-def runs() -> Rows:
-    for suite in SUITES:
+def runs(*suites: str) -> Rows:
+    for suite in suites:
         record = results(suite).run.record
         settings = record.settings
         yield {
@@ -173,15 +170,16 @@ def runs() -> Rows:
 
 
 TABLES: dict[str, Callable[[], Rows]] = {
-    "summary": summary,
+    "quick": partial(summary, "quick"),
+    "size": size,
+    "summary": partial(summary, *ON_PAPERS_DATA),
     "transfer": transfer,
     "ensemble": ensemble,
     "zhao-btc": partial(zhao, "btc-zhao"),
     "zhao-eth": partial(zhao, "eth-3h"),
     "arslan": arslan,
-    "quantiles": partial(quantiles, "quantiles"),
-    "more-quantiles": partial(quantiles, "quick", "full"),
-    "runs": runs,
+    "runs": partial(runs, "quick", "quantiles"),
+    "paper-runs": partial(runs, *ON_PAPERS_DATA),
 }
 
 

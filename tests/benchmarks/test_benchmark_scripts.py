@@ -25,14 +25,14 @@ def test_the_page_has_a_filled_place_for_every_table(findings):
 @pytest.mark.slow
 def test_a_table_comes_only_from_a_run_of_the_suite_as_it_ships(findings):
     Path("benchmarks").mkdir()
-    coin, page = f"../{write_coin('coin', market(days=400)[0])}", "<!-- table: quantiles -->\nold\n<!-- end -->"
-    write_suite([coin], name="benchmarks/quantiles.toml", forecasters=["garch", "coincast"])
+    coin, page = f"../{write_coin('coin', market(days=400)[0])}", "<!-- table: size -->\nold\n<!-- end -->"
+    write_suite([coin], name="benchmarks/quantiles.toml", forecasters=["garch", "har"], loss="pinball")
     results = stored("quantiles")
-    gain = results.compare("garch", "pinball").leaderboard.set_index("forecaster").loc["coincast", "gain"]
-    assert f"| Mean | {gain:+.2%} |" in findings["PLACE"].sub(findings["filled"], page)
+    gain = results.compare("garch", "pinball").leaderboard.set_index("forecaster").loc["har", "gain"]
+    assert f"| `har` | {gain:+.2%} | {gain:+.2%} |" in findings["PLACE"].sub(findings["filled"], page)
 
     findings["results"].cache_clear()
-    write_suite([coin], name="benchmarks/quantiles.toml", forecasters=["garch", "coincast"], seeds=2)
+    write_suite([coin], name="benchmarks/quantiles.toml", forecasters=["garch", "har"], loss="pinball", seeds=2)
     assert findings["PLACE"].sub(findings["filled"], page) == page
 
 
