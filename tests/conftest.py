@@ -1,3 +1,4 @@
+import gc
 import os
 import subprocess
 from copy import deepcopy
@@ -11,6 +12,9 @@ from coinbench.plugins.workers import ONE_THREAD
 
 # As in the workers, for the tests that fit in this process. The libraries read it as they load.
 os.environ.update(ONE_THREAD)
+
+# With every library loaded, the default of 700 spends much of a test run on collecting garbage.
+gc.set_threshold(50_000)
 
 SHARED = Path(__file__).parents[2] / "shared"
 

@@ -99,6 +99,6 @@ def write_dataset(folder: Path, name: str, bars: pd.DataFrame, feed: np.ndarray 
     text = f'prices = "{name}.parquet"\nchecked = true\n'
     if feed is not None:
         pd.DataFrame({"score": feed}, bars.index).to_parquet(folder / f"{name}-feed.parquet")
-        text += f'sentiment.feed.series = "{name}-feed.parquet"\n'
+        text += f'sentiment.feed = {{ series = "{name}-feed.parquet", columns = ["score"] }}\n'
     (folder / f"{name}.toml").write_text(text)
     return str(folder / f"{name}.toml")

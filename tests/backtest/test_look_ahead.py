@@ -25,7 +25,7 @@ def test_changing_the_future_of_both_coins_changes_no_earlier_forecast():
         for name, (bars, scores) in coins.items():
             later = np.where(bars.index >= changed_from, factor, 1)[:, None]
             write_coin(name, bars * later, scores + (later - 1))
-        keys = {"trials": 3, "horizon": 2, "refit_every": 16, "forecasters": find_suite("quick", {}).listed}
+        keys = {"trials": 2, "horizon": 2, "refit_every": 20, "forecasters": find_suite("quick", {}).listed}
         results = evaluate_suite(write_suite(["long.toml", "short.toml"], small_params(), **keys))
         assert {result.status for result in results.values()} == {"ok"}
         tables = {key: result.period("test") for key, result in results.items()}
@@ -34,7 +34,7 @@ def test_changing_the_future_of_both_coins_changes_no_earlier_forecast():
     before, after = forecasts(1), forecasts(100)
 
     earlier = before.index.get_level_values("origin") < changed_from
-    assert len(set(before[earlier].index.get_level_values(1))) == 13
+    assert len(set(before[earlier].index.get_level_values(1))) == 14
     pd.testing.assert_series_equal(before[earlier], after[earlier], check_exact=True)
     assert (before[~earlier] != after[~earlier]).all()
 

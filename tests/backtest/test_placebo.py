@@ -80,6 +80,7 @@ def test_gaps_move_unless_the_calendar_explains_them():
     assert placebos(weekdays).isna().eq(weekdays[FIRST:].isna(), axis=0).all(axis=None)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("loss", ["squared", "pinball"])
 @pytest.mark.parametrize("seed", range(3))
 def test_a_placebo_that_throws_a_model_off_hands_the_feed_no_win(seed, loss):

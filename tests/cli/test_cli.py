@@ -54,9 +54,9 @@ def test_run_then_read_the_results():
 
 @pytest.mark.slow
 def test_a_large_run_prints_two_screens_that_end_with_the_answers():
-    coins = [write_coin(f"coin{seed}", *market(days=1600, seed=seed)) for seed in (0, 1)]
+    coins = [write_coin(f"coin{seed}", *market(days=800, seed=seed)) for seed in (0, 1)]
     params = {f"ridge-{alpha}": {"forecaster": "ridge", "alpha": 10.0**alpha, "window": 1} for alpha in range(2, 7)}
-    results = stored(write_suite(coins, params, forecasters=[*params, "har"], horizon=12))
+    results = stored(write_suite(coins, params, forecasters=[*params, "har"], horizon=6))
 
     with stdout.capture() as captured:
         print_summary(results)

@@ -1,6 +1,7 @@
 """Honest mistakes in the data, none of which may earn a win."""
 
 import json
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -20,6 +21,9 @@ from coinbench_forecasters.naive import Naive
 from helpers import evaluate_suite, market, mlflow_runs, stored, write_coin, write_suite
 
 WINS = {"better", "helps"}
+
+
+real_bars = cache(coinbench.read_prices)
 
 
 def moves(bars):
@@ -57,7 +61,7 @@ def coins(request):
     """A coin's daily bars, and the returns of another that moves with it."""
     if request.param == "real":
         request.getfixturevalue("real_data")
-        return coinbench.read_prices("btc-binance-daily"), moves(coinbench.read_prices("eth-binance-daily"))
+        return real_bars("btc-binance-daily"), moves(real_bars("eth-binance-daily"))
     bars = market(days=3000, fat_tails=True)[0]
     return bars, moves(bars) + 0.02 * noise(bars.index, 1)
 
@@ -66,7 +70,7 @@ def coins(request):
 def two_hour_closes(request):
     if request.param == "real":
         request.getfixturevalue("real_data")
-        return coinbench.read_prices("btc-binance-2h")["close"]
+        return real_bars("btc-binance-2h")["close"]
     times = pd.date_range("2016-01-01", periods=12 * 3000, freq="2h", tz="UTC")
     return 100 * np.exp(0.01 * noise(times).cumsum()).rename("close")
 

@@ -25,7 +25,7 @@ def test_every_cell_with_sentiment_finds_a_planted_effect_at_any_price():
 def test_learns_a_sine_wave_at_every_step(name):
     bars, _ = market(days=500, volatility=0.002)
     wave = bars[["close"]].mul(np.exp(0.1 * np.sin(np.arange(500) / 2)), axis=0)
-    params = {"emd-lstm": {"span": 32}, "arima": {"p": 3}}
+    params = {"emd-lstm": {"span": 32}, "arima": {"p": 3}, "ridge": {"alpha": 10}}
     result = evaluate_suite(write_suite([write_coin("wave", wave)], params, forecasters=[name], horizon=3))
     assert min(skill(result["wave", name, "none"], step=step) for step in (1, 2, 3)) > 0.5
 

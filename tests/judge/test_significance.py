@@ -1,3 +1,5 @@
+from unittest import mock
+
 import numpy as np
 import pytest
 from arch.bootstrap import MCS
@@ -45,11 +47,13 @@ def test_holm_multiplies_the_sorted_p_values_and_skips_undefined_ones():
     np.testing.assert_allclose(corrected, [0.03, 0.06, np.nan, 0.06, 0.02])
 
 
-@pytest.mark.slow
 @given(st.lists(st.floats(0, 1), min_size=1, max_size=20))
 @settings(max_examples=8)
 def test_holm_agrees_with_statsmodels(p_values):
-    np.testing.assert_allclose(significance.holm(np.array(p_values)), multipletests(p_values, method="holm")[1])
+    # statsmodels collects the garbage at each call, which takes seconds once torch is loaded.
+    with mock.patch("gc.collect"):
+        expected = multipletests(p_values, method="holm")[1]
+    np.testing.assert_allclose(significance.holm(np.array(p_values)), expected)
 
 
 @pytest.mark.parametrize("targets", [452, 1945])

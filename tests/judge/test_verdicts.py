@@ -58,6 +58,7 @@ def test_verdicts_follow_the_evidence(planted):
     assert "mood has value: it helps 1 of 2 forecasters" in planted.findings[1]
 
 
+@pytest.mark.slow
 def test_what_a_tie_could_hide_is_the_boards_own_however_timid_the_model():
     params = {"biased": {"bias": 0}, "timid": {"forecaster": "ridge", "alpha": 1e6}}
     results = results_of(market(days=2260), ["biased", "timid", "ridge"], params)
@@ -107,6 +108,7 @@ def test_always_up_in_a_rising_market_is_no_signal():
     assert (row.verdict, row.signal) == ("better", False)
 
 
+@pytest.mark.slow
 def test_against_tests_every_row_against_another(planted):
     rows = rows_of(planted.compare(against="biased:mood"))
     assert rows["verdict"].fillna("").tolist() == ["better", "better", "better", "", "worse"]

@@ -34,6 +34,7 @@ def printed(*arguments):
     return CliRunner().invoke(app, ["leaderboard", *arguments], catch_exceptions=False).stdout
 
 
+@pytest.mark.slow
 def test_a_feed_that_worked_and_then_stopped_is_said_to_have():
     results = results_of(coin(strength=0.5, until="2022"))
     years = of_the_feed(results.periods).set_index("period")
@@ -47,6 +48,7 @@ def test_a_feed_that_worked_and_then_stopped_is_said_to_have():
     assert printed("--show", "periods").count("helps +") == 2
 
 
+@pytest.mark.slow
 def test_many_periods_are_printed_whole_on_a_narrow_terminal():
     halves = [
         f'"{year} H{half}" = [{year}-0{6 * half - 5}-01, {year}-{6 * half:02}-30]'
@@ -58,6 +60,7 @@ def test_many_periods_are_printed_whole_on_a_narrow_terminal():
     assert (text.count("helps +"), "…" in text, max(map(len, text.splitlines())) <= 80) == (8, False, True)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(3))
 def test_a_steady_small_gain_that_misses_some_years_is_not_said_to_have_stopped(seed):
     results = results_of(coin(strength=0.13, seed=seed))
@@ -66,6 +69,7 @@ def test_a_steady_small_gain_that_misses_some_years_is_not_said_to_have_stopped(
     assert "stopped" not in results.findings[1]
 
 
+@pytest.mark.slow
 def test_a_suite_names_its_periods_and_naming_only_the_good_one_makes_no_win_easier():
     planted = coin(strength=0.3, until="2021")
     by_year = results_of(planted).compare(period="2020").leaderboard
@@ -91,6 +95,7 @@ def test_a_bad_period_is_named(span, cause):
         results_of("simulated-noise", periods=f"[periods]\nbear = {span}")
 
 
+@pytest.mark.slow
 def test_pooling_independent_coins_adds_evidence_and_pooling_copies_adds_none():
     def p_value(*coins):
         return of_the_feed(results_of(*coins).overall)["placebo_p_value"].item()
@@ -102,6 +107,7 @@ def test_pooling_independent_coins_adds_evidence_and_pooling_copies_adds_none():
     assert p_value(others[0], copy) == pytest.approx(alone.iloc[0], rel=0.01)
 
 
+@pytest.mark.slow
 def test_a_doubt_reaches_the_periods_and_the_pool():
     results = results_of(coin("early", 0.5, checked=False), coin("other", 0.5, seed=1))
     for rows in (results.periods.query("dataset == 'early'"), results.overall):
@@ -111,6 +117,7 @@ def test_a_doubt_reaches_the_periods_and_the_pool():
     assert "Pooled over the datasets, no gain over naive can be trusted." in " ".join(results.findings)
 
 
+@pytest.mark.slow
 def test_sentences_on_later_steps_name_them_and_the_table_shows_the_steps_asked_for():
     results = results_of(coin(strength=0.6), horizon=4)
     assert "At steps 2 to 4, mood helps ridge." in results.findings[2]
@@ -121,6 +128,7 @@ def test_sentences_on_later_steps_name_them_and_the_table_shows_the_steps_asked_
         results.compare(horizon=5)
 
 
+@pytest.mark.slow
 def test_a_feed_that_only_ends_is_not_said_to_have_stopped_working():
     planted = coin(strength=0.5)
     pd.read_csv("coin-scores.csv").query("date < '2023'").to_csv("coin-scores.csv", index=False)
@@ -129,6 +137,7 @@ def test_a_feed_that_only_ends_is_not_said_to_have_stopped_working():
     assert "stopped" not in sentence
 
 
+@pytest.mark.slow
 def test_a_gain_beyond_belief_in_one_year_taints_the_whole_and_every_row_with_that_feed():
     """The leak is in the difference of two columns, where the audit of each alone cannot see it."""
     bars, noise = market(days=2556)[0], np.random.default_rng(0).normal(size=(2, 2556))
@@ -146,6 +155,7 @@ def test_a_gain_beyond_belief_in_one_year_taints_the_whole_and_every_row_with_th
     assert "worked" not in " ".join(results.findings)
 
 
+@pytest.mark.slow
 def test_a_dataset_too_short_for_a_verdict_is_not_pooled():
     short = write_coin("short", *(table[:"2020-01-20"] for table in market(days=2556, seed=1)))
     results = results_of(coin(strength=0.3), short)

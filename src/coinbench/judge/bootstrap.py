@@ -1,13 +1,15 @@
 """Resamples a board's losses in blocks, for its intervals and its model confidence set."""
 
-from itertools import islice
+from collections.abc import Iterator
+from functools import lru_cache
 
 import numpy as np
 from arch.bootstrap import StationaryBootstrap
 
 from coinbench.judge.significance import ROUNDING, lags
 
-RESAMPLES = 1000
+RESAMPLES, BATCH = 1000, 50
+MOST_TARGETS_KEPT = 5_000
 CONFIDENCE_SET_LEVEL = 0.10
 # The time for a confidence set grows with the square of the cells.
 MAX_CELLS_FOR_CONFIDENCE_SET = 500
@@ -15,13 +17,23 @@ MAX_CELLS_FOR_CONFIDENCE_SET = 500
 
 def resampled_means(losses: np.ndarray, step: int) -> np.ndarray:
     """The means of each column over block-bootstrap resamples of the rows, shaped (resamples, columns)."""
-    targets = len(losses)
-    bootstrap = StationaryBootstrap(lags(targets, step) + 1, np.arange(targets), seed=0)
-    counts = (np.bincount(np.asarray(bootstrap.update_indices()), minlength=targets) for _ in range(RESAMPLES))
-    means = []
-    while batch := list(islice(counts, 50)):
-        means.append(np.array(batch, dtype=float) @ losses / targets)
-    return np.concatenate(means)
+    counts = _kept_counts if len(losses) <= MOST_TARGETS_KEPT else _counts
+    batches = counts(len(losses), lags(len(losses), step) + 1)
+    return np.concatenate([batch.astype(float) @ losses for batch in batches]) / len(losses)
+
+
+def _counts(targets: int, block: int) -> Iterator[np.ndarray]:
+    """How often each resample draws each target, a batch of resamples at a time."""
+    bootstrap = StationaryBootstrap(block, np.arange(targets), seed=0)
+    for _ in range(RESAMPLES // BATCH):
+        draws = (np.asarray(bootstrap.update_indices()) for _ in range(BATCH))
+        yield np.array([np.bincount(rows, minlength=targets) for rows in draws], dtype=np.uint8)
+
+
+@lru_cache(maxsize=16)
+def _kept_counts(targets: int, block: int) -> list[np.ndarray]:
+    """Drawing is the slow part, and a run's datasets and years mostly have the same number of targets."""
+    return list(_counts(targets, block))
 
 
 def confidence_set(means: np.ndarray, resampled: np.ndarray) -> np.ndarray:
