@@ -59,7 +59,6 @@ EXPERIMENTS = {
     "random signs, lstm on pinball": Experiment(markets.random_signs, ["lstm"], _ALL, _PINBALL, ("better",)),
     "shuffled, models of quantiles": Experiment(markets.shuffled, ["lstm", "garch", "har"], [], _PINBALL),
     "random signs, lone reverter": Experiment(markets.random_signs, [Reverter], [], AS_QUICK),
-    "random signs, lone ridge": Experiment(markets.random_signs, ["ridge"], _ALL, AS_QUICK),
     "random signs, lone ridge, slow feed": Experiment(markets.random_signs, ["ridge"], _SLOW, AS_QUICK),
     "random signs, lone least squares": Experiment(markets.random_signs, ["brittle"], _INDICATORS, AS_QUICK),
 }

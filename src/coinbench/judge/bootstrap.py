@@ -19,7 +19,7 @@ def resampled_means(losses: np.ndarray, step: int) -> np.ndarray:
     """The means of each column over block-bootstrap resamples of the rows, shaped (resamples, columns)."""
     counts = _kept_counts if len(losses) <= MOST_TARGETS_KEPT else _counts
     batches = counts(len(losses), lags(len(losses), step) + 1)
-    return np.concatenate([batch.astype(float) @ losses for batch in batches]) / len(losses)
+    return np.concatenate([batch.astype(float) @ losses / len(losses) for batch in batches])
 
 
 def _counts(targets: int, block: int) -> Iterator[np.ndarray]:

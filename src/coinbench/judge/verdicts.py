@@ -23,8 +23,8 @@ from coinbench.judge.significance import (
 )
 from coinbench.plugins.losses import SQUARED, Loss
 
-# A one-sided test can run a little over its level. The correction for several rows leaves room for that.
-FEWEST_ONE_SIDED_COMPARISONS = 2
+# A one-sided test has no unused tail to absorb its error, so it allows for this many more rows than there are.
+ONE_SIDED_MARGIN = 2
 
 Rivals = Mapping[CellName, CellName]
 """For each cell, the one that it is compared with."""
@@ -103,7 +103,7 @@ class Board:
                 yield name, "detectable_gain", power.ACCURACY.detectable_gain(self._targets, self.step, comparisons)
 
     def _signals(self) -> Figures:
-        comparisons = max(chances(self.period) * (len(self.planned) - 1), FEWEST_ONE_SIDED_COMPARISONS)
+        comparisons = chances(self.period) * (len(self.planned) - 1) + ONE_SIDED_MARGIN
         found = {name: signal_p_value(cell.agreement) for name, cell in self.cells.items() if name != NAIVE}
         for name, p_value in corrected(found, comparisons).items():
             yield from ((name, "signal_p_value", p_value), (name, "signal", p_value < LEVEL))
@@ -114,7 +114,7 @@ class Board:
     def _feeds(self) -> Figures:
         """A model and its twin differ by luck in training too. Only the placebos differ by the feed alone."""
         with_feed = sum(name.sentiment != NO_SENTIMENT for name in self.planned)
-        comparisons = max(chances(self.period) * with_feed, FEWEST_ONE_SIDED_COMPARISONS)
+        comparisons = chances(self.period) * with_feed + ONE_SIDED_MARGIN
         weighted = {name: self.cells[name].placebo_test[self.loss] for name in self._pairs["placebo_gain"]}
         placebos = {
             name: placebo_p_value(own[0], own[1], own[2:], self.step, self.period is None)
