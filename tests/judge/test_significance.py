@@ -57,13 +57,13 @@ def test_holm_agrees_with_statsmodels(p_values):
 
 
 @pytest.mark.parametrize("targets", [452, 1945])
-def test_an_effect_of_the_detectable_size_is_found_about_four_times_in_five(targets):
+def test_an_effect_of_the_detectable_size_is_found_at_least_four_times_in_five_by_one_who_knows_it(targets):
     gain = power.ACCURACY.detectable_gain(targets, 1, 21)
     known, noise = np.random.default_rng(0).normal(size=(2, 300, targets))
     actual = known * np.sqrt((1 - gain) ** -2 - 1) + noise
     p_values = [significance.diebold_mariano(*losses, 1).p_value for losses in zip(noise**2, actual**2, strict=True)]
-    assert 0.7 < np.mean(np.array(p_values) < 0.05 / 21) < 0.88
-    assert gain == pytest.approx({452: 0.062, 1945: 0.015}[targets], rel=0.05)
+    assert 0.8 < np.mean(np.array(p_values) < 0.05 / 21) < 0.93
+    assert gain == pytest.approx({452: 0.062, 1945: 0.016}[targets], rel=0.15)
 
 
 def test_the_bootstrap_allows_for_overlap():

@@ -7,8 +7,8 @@ from coinbench.backtest.placebo import PLACEBOS
 from coinbench.judge.columns import LEVEL
 
 POWER = 0.8
-# A model that has to learn an effect from noisy returns picks up only part of it.
-LEARNING_COST = 1.3
+# A model that has to learn an effect from noisy returns picks up only part of it, and more of a larger one.
+COST_OF_LEARNING_A_SMALL_GAIN, COST_OF_LEARNING_A_LARGE_GAIN = 1.3, 1.15
 
 
 @dataclass(frozen=True)
@@ -25,7 +25,7 @@ class Power:
         return float(1 - (1 + explained_to_unexplained) ** -0.5)
 
 
-ACCURACY = Power(2, sides=2)
+ACCURACY = Power(2 * COST_OF_LEARNING_A_LARGE_GAIN, sides=2)
 # These two do not charge a forecast for its own variance, which doubles their statistic.
-SIGNAL = Power(0.5 * LEARNING_COST, sides=1)
-PLACEBO = Power(0.5 * LEARNING_COST * (1 + 1 / PLACEBOS), sides=1)
+SIGNAL = Power(0.5 * COST_OF_LEARNING_A_SMALL_GAIN, sides=1)
+PLACEBO = Power(0.5 * COST_OF_LEARNING_A_SMALL_GAIN * (1 + 1 / PLACEBOS), sides=1)
