@@ -1,6 +1,7 @@
 """A few of the markets that `tox -e calibrate` measures."""
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import false_wins
@@ -37,6 +38,12 @@ def test_markets_with_nothing_to_find_show_next_to_no_win():
     wins = false_wins.wins_in_market("random signs, lone ridge, slow feed", 0)
     assert len(wins) > 24
     assert wins[false_wins.WINS].mean().max() < 0.1
+
+
+@pytest.mark.slow
+def test_reverting_to_an_average_is_no_win_in_a_random_walk():
+    wins = pd.concat(false_wins.wins_in_market("random signs, lone reverter", number) for number in range(3))
+    assert wins[["better", "signal"]].mean().max() <= 0.05
 
 
 @pytest.mark.slow

@@ -74,7 +74,9 @@ def _pooled_rows(
         needed = [name for name in sorted({*names, *rivals}) if all(name in board.ranked for board in group)]
         bar = max(length(parse_interval(record.datasets[board.dataset].interval)) for board in group)
         cells = {name: pooled([_part(board, name) for board in group], bar) for name in needed}
-        verdicts = Board(first.step, loss, reference, cells, twins, planned, first.period).verdicts()
+        verdicts = Board(
+            first.step, loss, reference, cells, twins, planned, first.with_own_quantiles, first.period
+        ).verdicts()
 
         rows = {
             name: {"horizon": first.step, "pooled": len(group), **name._asdict(), **verdicts[name]} for name in needed

@@ -31,6 +31,10 @@ class ScoredBoard:
     def ranked(self) -> dict[CellName, Returns]:
         return {name: own for name, own in self.returns.items() if self.facts[name]["status"] == "ok"}
 
+    @property
+    def with_own_quantiles(self) -> frozenset[CellName]:
+        return frozenset(name for name, own in self.facts.items() if own["own_quantiles"])
+
     def during(self, period: Period) -> "ScoredBoard | None":
         """None if no target lies in the period."""
         returns = {name: own[period.holds(own.targets)] for name, own in self.returns.items()}

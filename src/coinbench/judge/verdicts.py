@@ -44,6 +44,7 @@ class Board:
     twins: Rivals
     planned: frozenset[CellName]
     """Every row that counts as a comparison, so that a row that fails or never runs makes no win easier."""
+    with_own_quantiles: frozenset[CellName]
     period: Period | None = None
     yardstick: np.ndarray | None = None
     """The losses of a volatility model, by which a gain is beyond belief."""
@@ -96,14 +97,28 @@ class Board:
     def _accuracy(self) -> Figures:
         comparisons = chances(self.period) * (len(self.planned) - 1)
         found = {name: self._test(pair) for name, pair in self._pairs["gain"].items() if name != self.against}
-        for name, p_value in corrected({name: own.p_value for name, own in found.items()}, comparisons).items():
+        agreements = self._agreements() if self.against == NAIVE else {}
+        for name, plain in corrected({name: own.p_value for name, own in found.items()}, comparisons).items():
+            p_value = max(plain, agreements.get(name, 0)) if found[name].mean < 0 else plain
             verdict = "tie" if p_value >= LEVEL else "better" if found[name].mean < 0 else "worse"
             yield from ((name, "p_value", p_value), (name, "verdict", verdict))
             if verdict == "tie":
                 yield name, "detectable_gain", power.ACCURACY.detectable_gain(self._targets, self.step, comparisons)
 
+    def _agreements(self) -> dict[CellName, float]:
+        """A point forecast can beat naive only by agreeing with the move, and that has the more exact test.
+
+        Diebold-Mariano alone takes a range-bound stretch for skill in a forecaster that reverts to an average.
+        """
+        exempt = {NAIVE, *(self.with_own_quantiles if self.loss.needs_quantiles else ())}
+        found = {name: signal_p_value(cell.agreement[:1]) for name, cell in self.cells.items() if name not in exempt}
+        return corrected(found, self._one_sided(len(self.planned) - 1))
+
+    def _one_sided(self, rows: int) -> int:
+        return chances(self.period) * (rows + ONE_SIDED_MARGIN)
+
     def _signals(self) -> Figures:
-        comparisons = chances(self.period) * (len(self.planned) - 1) + ONE_SIDED_MARGIN
+        comparisons = self._one_sided(len(self.planned) - 1)
         found = {name: signal_p_value(cell.agreement) for name, cell in self.cells.items() if name != NAIVE}
         for name, p_value in corrected(found, comparisons).items():
             yield from ((name, "signal_p_value", p_value), (name, "signal", p_value < LEVEL))
@@ -114,7 +129,7 @@ class Board:
     def _feeds(self) -> Figures:
         """A model and its twin differ by luck in training too. Only the placebos differ by the feed alone."""
         with_feed = sum(name.sentiment != NO_SENTIMENT for name in self.planned)
-        comparisons = chances(self.period) * with_feed + ONE_SIDED_MARGIN
+        comparisons = self._one_sided(with_feed)
         weighted = {name: self.cells[name].placebo_test[self.loss] for name in self._pairs["placebo_gain"]}
         placebos = {
             name: placebo_p_value(own[0], own[1], own[2:], self.step, self.period is None)
