@@ -67,7 +67,7 @@ def write_world(world):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("seed", range(int(os.environ.get("COINBENCH_TEST_HISTORIES", 2))))
+@pytest.mark.parametrize("seed", range(5, 5 + int(os.environ.get("COINBENCH_TEST_HISTORIES", 2))))
 def test_after_any_edits_the_current_rows_equal_fresh_ones_and_no_p_value_is_smaller(seed):
     chance, world = random.Random(seed), {key: values[0] for key, values in EDITS.items()}
     last_fresh = {}

@@ -37,7 +37,8 @@ def _tests(board: ScoredBoard) -> Iterator[tuple[CellName, str, float]]:
     step, comparisons = board.step, len(board.planned) * chances(board.period)
     cells = {name: own for name, own in board.ranked.items() if is_testable(len(own.actual), step) and own.actual.any()}
     directions = {name: _direction_p_value(own, step) for name, own in cells.items()}
-    yield from ((name, "direction_p_value", p) for name, p in corrected(directions, comparisons).items())
+    for name, p_value in corrected(directions, comparisons, board.has_stand_ins).items():
+        yield name, "direction_p_value", p_value
     # A tail's test checks one row's promise, and claims no win, so it is not corrected for the other rows.
     for name, own in cells.items():
         for tail, breaches in zip(TAILS, () if own.breaches is None else own.breaches, strict=False):

@@ -60,7 +60,7 @@ def _rows(run: StoredRun, board: ScoredBoard, reference: CellName | None, loss: 
     if NAIVE in ranked and (moves := board.moves):
         cells = {name: evidence_of(own, moves) for name, own in ranked.items()}
         yardstick = suspicion.volatility_yardstick(ranked[NAIVE], moves)[None] if loss.needs_quantiles else None
-        terms = board.twins, board.planned, board.with_own_quantiles, board.period
+        terms = board.twins, board.planned, board.with_own_quantiles, board.has_stand_ins, board.period
         verdicts = dict(Board(board.step, loss, reference, cells, *terms, yardstick).verdicts())
     return {name: {**own, **figures.get(name, {}), **verdicts.get(name, {})} for name, own in board.facts.items()}
 

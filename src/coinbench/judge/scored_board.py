@@ -25,6 +25,7 @@ class ScoredBoard:
     twins: Mapping[CellName, CellName]
     moves: Returns | None
     """The returns over one bar, through the whole test period."""
+    has_stand_ins: bool
     period: Period | None = None
 
     @property
@@ -84,7 +85,7 @@ def _scored(board: StoredBoard, read: Mapping[CellName, _Read]) -> ScoredBoard:
         if name in returns and not returns[name].placebo_losses:
             own["reason"] = "no verdict on its feed, as it has no forecasts from placebo copies of the feed"
     moves = read[NAIVE].test.get(1) if NAIVE in read else None
-    return ScoredBoard(board.dataset, board.step, board.planned, facts, returns, twins, moves)
+    return ScoredBoard(board.dataset, board.step, board.planned, facts, returns, twins, moves, board.has_stand_ins)
 
 
 def _facts(row: Row, read: _Read, step: int) -> dict[str, Any]:

@@ -123,7 +123,12 @@ def holm(p_values: np.ndarray, untested: int = 0) -> np.ndarray:
     return corrected
 
 
-def corrected(p_values: Mapping[Key, float], comparisons: int) -> dict[Key, float]:
-    """Holm's method over so many comparisons, of which these are the ones that could be made."""
+def corrected(p_values: Mapping[Key, float], comparisons: int, has_stand_ins: bool) -> dict[Key, float]:
+    """Holm's method over so many comparisons, of which these are the ones that could be made.
+
+    In it one clear result eases the others' tests. A result that is about to be replaced must not, so that takes
+    Bonferroni's method.
+    """
     raw = np.array(list(p_values.values()), dtype=float)
-    return dict(zip(p_values, holm(raw, comparisons - int(np.isfinite(raw).sum())).tolist(), strict=True))
+    found = np.minimum(raw * comparisons, 1) if has_stand_ins else holm(raw, comparisons - int(np.isfinite(raw).sum()))
+    return dict(zip(p_values, found.tolist(), strict=True))

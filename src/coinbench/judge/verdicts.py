@@ -45,6 +45,7 @@ class Board:
     planned: frozenset[CellName]
     """Every row that counts as a comparison, so that a row that fails or never runs makes no win easier."""
     with_own_quantiles: frozenset[CellName]
+    has_stand_ins: bool
     period: Period | None = None
     yardstick: np.ndarray | None = None
     """The losses of a volatility model, by which a gain is beyond belief."""
@@ -98,7 +99,7 @@ class Board:
         comparisons = chances(self.period) * (len(self.planned) - 1)
         found = {name: self._test(pair) for name, pair in self._pairs["gain"].items() if name != self.against}
         agreements = self._agreements() if self.against == NAIVE else {}
-        for name, plain in corrected({name: own.p_value for name, own in found.items()}, comparisons).items():
+        for name, plain in self._corrected({name: own.p_value for name, own in found.items()}, comparisons).items():
             p_value = max(plain, agreements.get(name, 0)) if found[name].mean < 0 else plain
             verdict = "tie" if p_value >= LEVEL else "better" if found[name].mean < 0 else "worse"
             yield from ((name, "p_value", p_value), (name, "verdict", verdict))
@@ -112,7 +113,10 @@ class Board:
         """
         exempt = {NAIVE, *(self.with_own_quantiles if self.loss.needs_quantiles else ())}
         found = {name: signal_p_value(cell.agreement[:1]) for name, cell in self.cells.items() if name not in exempt}
-        return corrected(found, self._one_sided(len(self.planned) - 1))
+        return self._corrected(found, self._one_sided(len(self.planned) - 1))
+
+    def _corrected(self, p_values: Mapping[CellName, float], comparisons: int) -> dict[CellName, float]:
+        return corrected(p_values, comparisons, self.has_stand_ins)
 
     def _one_sided(self, rows: int) -> int:
         return chances(self.period) * (rows + ONE_SIDED_MARGIN)
@@ -120,7 +124,7 @@ class Board:
     def _signals(self) -> Figures:
         comparisons = self._one_sided(len(self.planned) - 1)
         found = {name: signal_p_value(cell.agreement) for name, cell in self.cells.items() if name != NAIVE}
-        for name, p_value in corrected(found, comparisons).items():
+        for name, p_value in self._corrected(found, comparisons).items():
             yield from ((name, "signal_p_value", p_value), (name, "signal", p_value < LEVEL))
             if p_value >= LEVEL:
                 detectable = power.SIGNAL.detectable_gain(self._targets, self.step, comparisons)
@@ -136,8 +140,8 @@ class Board:
             for name, own in weighted.items()
         }
         twins = {name: self._test(pair) for name, pair in self._pairs["sentiment_gain"].items() if name in placebos}
-        beats_placebos = corrected(placebos, comparisons)
-        loses_to_twin = corrected({name: own.p_value for name, own in twins.items()}, comparisons)
+        beats_placebos = self._corrected(placebos, comparisons)
+        loses_to_twin = self._corrected({name: own.p_value for name, own in twins.items()}, comparisons)
         yield from ((name, "placebo_p_value", p_value) for name, p_value in beats_placebos.items())
         for name, difference in twins.items():
             p_value, side = (beats_placebos[name], "helps") if difference.mean < 0 else (loses_to_twin[name], "hurts")

@@ -50,6 +50,8 @@ class StoredBoard:
     rows: Mapping[CellName, Row]
     planned: frozenset[CellName]
     """Every row that any run has planned, with a result or not. Verdicts are corrected for them all."""
+    has_stand_ins: bool
+    """Whether an earlier result stands in for a row that this run has yet to finish."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,11 +68,14 @@ def current_boards(run: StoredRun) -> Iterator[StoredBoard]:
     others = [] if run.record.predates_audit else [own for own in run.store.runs() if own.record.id != run.record.id]
     for dataset in run.record.datasets:
         entries, board = _entries(run, dataset, others), None
+        own_names = [cell.name for cell in run.record.cells if cell.dataset == dataset]
         for step in range(1, run.record.settings["horizon"] + 1):
             reaching = [entry for entry in entries if entry.run.record.settings["horizon"] >= step]
             if board is None or any(entry.run.record.settings["horizon"] == step - 1 for entry in entries):
                 planned = frozenset(cell.name for entry in reaching for cell in entry.cells)
-                board = StoredBoard(dataset, step, _latest_rows(run, dataset, reaching, entries), planned)
+                rows = _latest_rows(run, dataset, reaching, entries)
+                has_stand_ins = any(name in rows and rows[name].run.record.id < run.record.id for name in own_names)
+                board = StoredBoard(dataset, step, rows, planned, has_stand_ins)
             yield replace(board, step=step)
 
 
