@@ -75,9 +75,7 @@ def _pooled_rows(
         bar = max(length(parse_interval(record.datasets[board.dataset].interval)) for board in group)
         cells = {name: pooled([_part(board, name) for board in group], bar) for name in needed}
         terms = first.with_own_quantiles, any(board.has_stand_ins for board in group), first.period
-        verdicts = Board(
-            first.step, loss, reference, cells, twins, planned, first.with_own_quantiles, first.period
-        ).verdicts()
+        verdicts = Board(first.step, loss, reference, cells, twins, planned, *terms).verdicts()
 
         rows = {
             name: {"horizon": first.step, "pooled": len(group), **name._asdict(), **verdicts[name]} for name in needed
